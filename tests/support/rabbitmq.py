@@ -1,0 +1,123 @@
+"""A throwaway RabbitMQ node."""
+import os
+import secrets
+import shutil
+import signal
+import socket
+from pathlib import Path
+from urllib.parse import quote
+
+from support.ports import LOOPBACK, free_port
+from support.server import LOG, Server, require_program
+from support.wait import wait_until
+
+# erl_call prints binaries as lists of bytes and succeeds whatever happens, so the node prints the outcome.
+EVAL_TEMPLATE = """try begin
+{}
+end of Result__ -> io:format("~n=> ~0tp", [Result__])
+catch Class__:Reason__:Stack__ -> io:format("~tp", [{{Class__, Reason__, Stack__}}]) end.
+"""
+
+
+class RabbitMQ(Server):
+    """`config` holds the keys and values of rabbitmq.conf."""
+
+    def __init__(self, config: dict[str, str] | None = None) -> None:
+        self.bindir = Path(os.environ.get("TEST_RABBITMQ_BINDIR") or "/usr/lib/rabbitmq/bin").absolute()
+        for program in ("rabbitmq-server", "rabbitmqctl"):
+            require_program(self.bindir / program, "TEST_RABBITMQ_BINDIR")
+        # A RabbitMQ from outside the distribution may have its own Erlang beside it.
+        self._path = os.pathsep.join([str(self.bindir), os.environ.get("PATH", os.defpath)])
+        self._epmd, self._erl_call = self._find_erlang("epmd"), self._find_erlang("erl_call")
+        super().__init__()
+        self._distribution_port, self._epmd_port = free_port(), free_port()
+        self._config = {
+            "listeners.tcp.default": f"{LOOPBACK}:{self.port}",
+            "disk_free_limit.absolute": "10MB",
+            **(config or {}),
+        }
+
+    def url(self, vhost: str = "/", user: str = "guest", password: str = "guest") -> str:
+        vhost, user, password = (quote(part, safe="") for part in (vhost, user, password))
+        return f"amqp://{user}:{password}@{LOOPBACK}:{self.port}/{vhost}"
+
+    def start(self) -> None:
+        if not self.running:
+            self._process = self._workspace.spawn([self.bindir / "rabbitmq-server", "-noinput"], LOG,
+                                                  self._environment())
+        self._await_start(self._ready)
+
+    def stop(self) -> None:
+        self._end(signal.SIGTERM)
+
+    def kill(self) -> None:
+        """Crash the node. `start` brings it back with its data and its ports."""
+        self._end(signal.SIGKILL)
+
+    def ctl(self, *args: str) -> str:
+        """Return the output of rabbitmqctl, which takes about a second to start."""
+        return self._workspace.run([self.bindir / "rabbitmqctl", "--quiet", *args], self._environment())
+
+    def eval(self, erlang: str) -> str:
+        """Evaluate expressions on the node, within milliseconds, and return the last value as one line."""
+        output = self._workspace.run(
+            [self._erl_call, "-address", f"{LOOPBACK}:{self._distribution_port}", "-r", "-e",
+             "-fetch_stdout", "-no_result_term"],
+            stdin=EVAL_TEMPLATE.format(erlang.strip().removesuffix(".")))
+        _, succeeded, value = output.rpartition("\n=> ")
+        if not succeeded:
+            raise RuntimeError(f"RabbitMQ could not evaluate {erlang!r}: {output or 'a syntax error'}")
+        return value.strip()
+
+    def _find_erlang(self, program: str) -> str:
+        if found := shutil.which(program, path=self._path):
+            return found
+        raise RuntimeError(f"Erlang's {program} is not on PATH; run 'tests/support/install-packages test'")
+
+    def _create(self) -> None:
+        files = {
+            ".erlang.cookie": secrets.token_hex(16),
+            "rabbitmq.conf": "".join(f"{key} = {value}\n" for key, value in self._config.items()),
+            "rabbitmq-env.conf": "",
+            "enabled_plugins": "[].\n",
+        }
+        for name, text in files.items():
+            (self.directory / name).write_text(text)
+            (self.directory / name).chmod(0o600)
+        # Left to itself, Erlang starts an epmd that detaches and stays for ever.
+        self._workspace.spawn([self._epmd], LOG, self._environment())
+        wait_until(lambda: is_listening(self._epmd_port), "epmd to start")
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            "PATH": self._path,
+            "ERL_EPMD_ADDRESS": LOOPBACK,
+            "ERL_EPMD_PORT": str(self._epmd_port),
+            # These reach every Erlang VM: the node, rabbitmqctl, and the helpers that either starts.
+            "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} "
+                          "+sbwt none +sbwtdcpu none +sbwtdio none",
+            "ERL_CRASH_DUMP_SECONDS": "0",
+            # With this set the start script execs the VM, so the pid that we hold is the VM's.
+            "RABBITMQ_ALLOW_INPUT": "true",
+            "RABBITMQ_NODENAME": "rabbit@localhost",
+            "RABBITMQ_DIST_PORT": str(self._distribution_port),
+            "RABBITMQ_CTL_DIST_PORT_MIN": "0",
+            "RABBITMQ_CTL_DIST_PORT_MAX": "0",
+            "RABBITMQ_CONF_ENV_FILE": str(self.directory / "rabbitmq-env.conf"),
+            "RABBITMQ_CONFIG_FILE": str(self.directory / "rabbitmq.conf"),
+            "RABBITMQ_CONFIG_FILES": str(self.directory / "conf.d"),
+            "RABBITMQ_ADVANCED_CONFIG_FILE": str(self.directory / "advanced.config"),
+            "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.directory / "enabled_plugins"),
+            "RABBITMQ_MNESIA_BASE": str(self.directory / "data"),
+            "RABBITMQ_LOG_BASE": str(self.directory / "log"),
+            "RABBITMQ_LOGS": "-",
+        }
+
+    def _ready(self) -> bool:
+        # The AMQP port opens a little before the node has finished booting.
+        return is_listening(self.port) and self.eval("rabbit:is_running()") == "true"
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
