@@ -1,14 +1,16 @@
 """A throwaway RabbitMQ node."""
+import contextlib
 import os
 import secrets
 import shutil
 import signal
 import socket
+import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
 from support.ports import LOOPBACK, free_port
-from support.server import LOG, Server, require_program
+from support.server import LOG, PATIENCE_S, Server, require_program
 from support.wait import wait_until
 
 # erl_call prints binaries as lists of bytes and succeeds whatever happens, so the node prints the outcome.
@@ -52,18 +54,22 @@ class RabbitMQ(Server):
 
     def kill(self) -> None:
         """Crash the node. `start` brings it back with its data and its ports."""
+        # The names of quorum queues reach the disk up to 500 ms late, and a queue whose name is lost never
+        # elects a leader again. This saves the names alone, not messages. A frozen node cannot answer.
+        with contextlib.suppress(RuntimeError, subprocess.TimeoutExpired):
+            self.eval("dets:sync(ra_directory_reverse)", timeout=1.0)
         self._end(signal.SIGKILL)
 
     def ctl(self, *args: str) -> str:
         """Return the output of rabbitmqctl, which takes about a second to start."""
         return self._workspace.run([self.bindir / "rabbitmqctl", "--quiet", *args], self._environment())
 
-    def eval(self, erlang: str) -> str:
+    def eval(self, erlang: str, timeout: float = PATIENCE_S) -> str:
         """Evaluate expressions on the node, within milliseconds, and return the last value as one line."""
         output = self._workspace.run(
             [self._erl_call, "-address", f"{LOOPBACK}:{self._distribution_port}", "-r", "-e",
              "-fetch_stdout", "-no_result_term"],
-            stdin=EVAL_TEMPLATE.format(erlang.strip().removesuffix(".")))
+            stdin=EVAL_TEMPLATE.format(erlang.strip().removesuffix(".")), timeout=timeout)
         _, succeeded, value = output.rpartition("\n=> ")
         if not succeeded:
             raise RuntimeError(f"RabbitMQ could not evaluate {erlang!r}: {output or 'a syntax error'}")
