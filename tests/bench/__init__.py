@@ -1,0 +1,1 @@
+"""The relay, measured beside the broker's limit and other ways to do its job."""

@@ -1,0 +1,24 @@
+"""What a running process has used, from /proc."""
+import os
+from pathlib import Path
+
+TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+
+
+def cpu_seconds(pid: int) -> float:
+    """The CPU time of a process, of its live children and of those it has reaped."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            fields = stat.read_text().rsplit(")", 1)[1].split()
+        except OSError:  # it has just exited
+            continue
+        if pid in (int(stat.parent.name), int(fields[1])):
+            ticks += sum(map(int, fields[11:15]))  # utime, stime, cutime, cstime
+    return ticks / TICKS_PER_S
+
+
+def peak_megabytes(pid: int) -> float:
+    """The most resident memory that a process has had, shared libraries included."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
