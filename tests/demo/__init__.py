@@ -1,0 +1,1 @@
+"""A short, checked tour of the relay on throwaway servers."""
