@@ -57,8 +57,8 @@ static amqp_connection_state_t open_connection(char *url)
     if (!tcp || amqp_socket_open(tcp, info.host, info.port) != AMQP_STATUS_OK)
         fail("cannot connect to the broker");
 
-    amqp_rpc_reply_t login = amqp_login(connection, info.vhost, 0, AMQP_DEFAULT_FRAME_SIZE, 0,
-                                        AMQP_SASL_METHOD_PLAIN, info.user, info.password);
+    amqp_rpc_reply_t login = amqp_login(connection, info.vhost, 0, AMQP_DEFAULT_FRAME_SIZE, 0, AMQP_SASL_METHOD_PLAIN,
+                                        info.user, info.password);
     if (login.reply_type != AMQP_RESPONSE_NORMAL)
         fail("the broker refused the login");
     if (!amqp_channel_open(connection, CHANNEL) || !amqp_confirm_select(connection, CHANNEL))
@@ -87,8 +87,8 @@ static void publish_one(struct publisher *publisher)
     };
     const amqp_boolean_t mandatory = 1;
     const amqp_boolean_t immediate = 0;
-    int status = amqp_basic_publish(publisher->connection, CHANNEL, amqp_empty_bytes, publisher->queue,
-                                    mandatory, immediate, &properties, publisher->body);
+    int status = amqp_basic_publish(publisher->connection, CHANNEL, amqp_empty_bytes, publisher->queue, mandatory,
+                                    immediate, &properties, publisher->body);
     if (status != AMQP_STATUS_OK)
         fail(amqp_error_string2(status));
 }

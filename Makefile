@@ -1,0 +1,97 @@
+# make          build build/outbox-relay
+# make demo     show the relay at work, on throwaway servers
+# make test     run the tests against throwaway servers, under ASan and UBSan
+# make lint     run the formatters and linters
+# make bench    measure the relay beside the broker's limit and other systems
+#
+# The last four first install the Debian packages that they lack.
+
+BUILD      ?= build
+CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+PYTHON     ?= /usr/bin/python3
+JOBS       ?= $(shell nproc)
+MIGRATIONS ?= $(sort $(wildcard sql/migrations/*.sql))
+
+PACKAGES := libpq librabbitmq libconfig jansson liburiparser smartcols openssl uuid
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
+            -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
+INCLUDES  = -std=gnu17 -D_GNU_SOURCE -Irelay $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))) \
+            -DSCHEMA_FILE='"$(BUILD)/schema.sql"' -DSCHEMA_VERSION=$(words $(MIGRATIONS))
+LIBS      = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm -pthread
+
+SOURCES      := $(wildcard relay/*/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch])
+SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*.sql) $(MIGRATIONS)
+objects       = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+SUBMAKE  := $(MAKE) --no-print-directory -s -j$(JOBS)
+INSTALL  := tests/support/install-packages
+RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: all demo test test-programs lint format bench clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/outbox-relay
+
+$(BUILD)/outbox-relay: $(call objects,$(SOURCES))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(wildcard relay/base/*.c relay/core/*.c relay/config/*.c))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+
+$(BUILD)/ceiling: $(call objects,tests/bench/ceiling.c)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrabbitmq
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/relay/db/schema.o: $(BUILD)/schema.sql
+$(BUILD)/schema.sql: sql/bundle $(SQL_FILES)
+	@mkdir -p $(@D)
+	sql/bundle $(MIGRATIONS) > $@
+
+# The tests of upgrades need the program as a later release would be: the same, with one more migration.
+NEXT_MIGRATIONS := $(MIGRATIONS) tests/support/next_migration.sql
+$(BUILD)/next/outbox-relay: $(filter-out %/db/schema.o,$(call objects,$(SOURCES))) $(SQL_FILES) $(NEXT_MIGRATIONS)
+	$(SUBMAKE) BUILD=$(@D) MIGRATIONS='$(NEXT_MIGRATIONS)' $(@D)/relay/db/schema.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(@D)/relay/db/schema.o $(LIBS)
+
+test-programs: $(BUILD)/outbox-relay $(BUILD)/next/outbox-relay $(BUILD)/unit-tests
+
+demo:
+	@$(INSTALL) build test
+	@$(SUBMAKE) all
+	@$(RUN_PY) demo
+
+test:
+	@$(INSTALL) build test
+	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
+	build/asan/unit-tests
+	TEST_BUILD=build/asan $(RUN_PY) pytest $(PYTEST_ARGS)
+
+lint:
+	@$(INSTALL) build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	@$(SUBMAKE) BUILD=build/lint WERROR=-Werror all build/lint/ceiling
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) 2>&1 \
+	    | { ! grep -v 'warnings\? generated'; }
+	$(PYTHON) -m flake8
+	shellcheck .ci/run sql/bundle tests/lint/layers $(INSTALL)
+	$(RUN_PY) lint.sql build/lint/schema.sql
+	tests/lint/layers
+
+format:
+	@clang-format -i $(C_FILES)
+
+bench:
+	@$(INSTALL) build test bench
+	@$(SUBMAKE) all $(BUILD)/ceiling
+	@$(RUN_PY) bench $(BENCH_ARGS)
+
+clean:
+	rm -rf build
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(UNIT_SOURCES))

@@ -1,0 +1,65 @@
+#include "broker/table.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+/* The recursion goes as deep as the JSON, which the parser limits. */
+// NOLINTBEGIN(misc-no-recursion)
+
+static bool value_from_json(json_t *json, amqp_pool_t *pool, amqp_field_value_t *field);
+
+static bool array_from_json(const json_t *json, amqp_pool_t *pool, amqp_array_t *array)
+{
+    const size_t count = json_array_size(json);
+    *array = (amqp_array_t){(int)count, must(amqp_pool_alloc(pool, (count + 1) * sizeof *array->entries))};
+    for (size_t i = 0; i < count; i++) {
+        if (!value_from_json(json_array_get(json, i), pool, &array->entries[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool value_from_json(json_t *json, amqp_pool_t *pool, amqp_field_value_t *field)
+{
+    switch (json_typeof(json)) {
+    case JSON_OBJECT:
+        field->kind = AMQP_FIELD_KIND_TABLE;
+        return table_from_json(json, pool, &field->value.table);
+    case JSON_ARRAY:
+        field->kind = AMQP_FIELD_KIND_ARRAY;
+        return array_from_json(json, pool, &field->value.array);
+    case JSON_STRING:
+        *field = (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(json_string_value(json))}};
+        break;
+    case JSON_INTEGER:
+        *field = (amqp_field_value_t){AMQP_FIELD_KIND_I64, {.i64 = json_integer_value(json)}};
+        break;
+    case JSON_REAL:
+        *field = (amqp_field_value_t){AMQP_FIELD_KIND_F64, {.f64 = json_real_value(json)}};
+        break;
+    case JSON_TRUE:
+    case JSON_FALSE:
+        *field = (amqp_field_value_t){AMQP_FIELD_KIND_BOOLEAN, {.boolean = json_is_true(json)}};
+        break;
+    case JSON_NULL:
+        field->kind = AMQP_FIELD_KIND_VOID;
+        break;
+    }
+    return true;
+}
+
+bool table_from_json(json_t *object, amqp_pool_t *pool, amqp_table_t *table)
+{
+    *table = (amqp_table_t){0, must(amqp_pool_alloc(pool, (json_object_size(object) + 1) * sizeof *table->entries))};
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        amqp_table_entry_t *entry = &table->entries[table->num_entries++];
+        entry->key = amqp_cstring_bytes(json_object_iter_key(at));
+        if (entry->key.len < 1 || entry->key.len > UINT8_MAX ||
+            !value_from_json(json_object_iter_value(at), pool, &entry->value))
+            return false;
+    }
+    return json_is_object(object);
+}
+
+// NOLINTEND(misc-no-recursion)

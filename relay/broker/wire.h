@@ -1,0 +1,33 @@
+/* rabbitmq-c and its frames, for the files of this folder only. */
+#pragma once
+
+#if __has_include(<rabbitmq-c/amqp.h>)
+#include <rabbitmq-c/amqp.h>
+#include <rabbitmq-c/ssl_socket.h>
+#include <rabbitmq-c/tcp_socket.h>
+#else
+#include <amqp.h>
+#include <amqp_ssl_socket.h>
+#include <amqp_tcp_socket.h>
+#endif
+
+#include "broker/connection.h"
+
+/* A short string from the broker, as valid UTF-8. */
+struct short_text {
+    char text[256];
+};
+
+struct short_text wire_text(amqp_bytes_t bytes);
+
+amqp_connection_state_t wire_of(const struct broker *broker);
+
+/* Turns a status of rabbitmq-c into an error. */
+bool wire_check(const struct broker *broker, int status, struct error *err);
+
+/* The same for the reply to the latest synchronous call. A channel that the broker closed is ERROR_INPUT. */
+bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_reply_t reply, struct error *err);
+
+/* Gives the next frame for a channel, valid until the next call, or a frame_type of 0 if none has arrived.
+ * Frames about the connection itself are dealt with here. */
+bool wire_read(struct broker *broker, amqp_frame_t *frame, struct error *err);

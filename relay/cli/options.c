@@ -1,0 +1,62 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/units.h"
+
+const struct option_row OPTIONS[OPTION_COUNT] = {
+    [OPTION_PRINT] = {"print", NULL, "print the SQL instead of running it"},
+    [OPTION_WAIT] = {"wait", "DURATION", "give up after waiting this long (default 5m)"},
+    [OPTION_JSON] = {"json", NULL, "print JSON"},
+    [OPTION_CONFIG] = {"config", "FILE", "read settings from FILE; OUTBOX_* variables override it", 'c'},
+    [OPTION_HELP] = {"help", NULL, "show this help", 'h'},
+    [OPTION_VERSION] = {"version", NULL, "show the version", 'V'},
+};
+
+/* What getopt_long returns for an option. */
+static int code_of(int id)
+{
+    return OPTIONS[id].letter ? OPTIONS[id].letter : 256 + id;
+}
+
+bool arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err)
+{
+    struct option table[OPTION_COUNT + 1] = {0};
+    char letters[2 * OPTION_COUNT + 2] = ":";
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_row *row = &OPTIONS[id];
+        table[id] = (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(id)};
+        if (row->letter)
+            (void)snprintf(letters + strlen(letters), 3, "%c%s", row->letter, row->value ? ":" : "");
+    }
+
+    *arguments = (struct arguments){0};
+    for (int code; (code = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+        int id = 0;
+        while (id < OPTION_COUNT && code_of(id) != code)
+            id++;
+        if (code == ':')
+            return error_set(err, ERROR_USAGE, "%s needs a value", argv[optind - 1]);
+        if (id == OPTION_COUNT && optopt > 0 && optopt < 256)
+            return error_set(err, ERROR_USAGE, "there is no option -%c", optopt);
+        if (id == OPTION_COUNT)
+            return error_set(err, ERROR_USAGE, "there is no option %s", argv[optind - 1]);
+        /* Dropping one of two filters in silence would act on the wrong events. */
+        if (arguments->option[id] && OPTIONS[id].value)
+            return error_set(err, ERROR_USAGE, "--%s is given twice", OPTIONS[id].name);
+        arguments->option[id] = optarg ? optarg : "";
+    }
+    arguments->words = argv + optind;
+    arguments->word_count = argc - optind;
+    return true;
+}
+
+bool option_duration(const struct arguments *arguments, enum option_id id, int64_t *ms, struct error *err)
+{
+    const char *text = arguments->option[id];
+    return !text || (units_parse_duration(text, ms) && *ms < INT64_MAX) ||
+           error_set(err, ERROR_USAGE, "--%s: \"%s\" is not a duration such as 30s, 5m, 2h or 7d", OPTIONS[id].name,
+                     text);
+}

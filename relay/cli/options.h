@@ -1,0 +1,39 @@
+/* Every option of every command, and one parsed command line. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum option_id {
+    OPTION_PRINT,
+    OPTION_WAIT,
+    OPTION_JSON,
+    OPTION_CONFIG,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_COUNT,
+};
+
+#define WITH(id) (UINT64_C(1) << OPTION_##id)
+
+struct option_row {
+    const char *name;
+    const char *value; /* its name in the help; NULL for a flag */
+    const char *help;
+    char letter;
+};
+
+extern const struct option_row OPTIONS[OPTION_COUNT];
+
+struct arguments {
+    const char *option[OPTION_COUNT]; /* NULL when not given; "" for a flag */
+    char **words;
+    int word_count;
+};
+
+/* Options may stand anywhere among the words. */
+bool arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err);
+
+/* These leave the value alone if the option was not given. */
+bool option_duration(const struct arguments *arguments, enum option_id id, int64_t *ms, struct error *err);

@@ -1,0 +1,94 @@
+#include "config/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+
+#define FIELD(member) .offset = offsetof(struct settings, member)
+
+#define SECOND INT64_C(1000)
+#define HOUR (3600 * SECOND)
+#define YEAR (HOUR * 24 * 365)
+#define MIB (INT64_C(1) << 20)
+
+static const char *const WAKE_MODES[] = {[WAKE_LISTEN] = "listen", [WAKE_POLL] = "poll", NULL};
+
+const struct setting SETTINGS[] = {
+    {"database.url", SETTING_TEXT, FIELD(database.url), .fallback = ""},
+    {"database.password_file", SETTING_FILE, FIELD(database.password_file), .fallback = ""},
+    {"database.timeout", SETTING_DURATION, FIELD(database.timeout_ms), .fallback = "30s", .min = SECOND, .max = HOUR},
+
+    {"broker.url", SETTING_AMQP_URLS, FIELD(broker.urls)},
+    {"broker.password_file", SETTING_FILE, FIELD(broker.password_file), .fallback = ""},
+    {"broker.ca_file", SETTING_FILE, FIELD(broker.ca_file), .fallback = ""},
+    {"broker.cert_file", SETTING_FILE, FIELD(broker.cert_file), .fallback = ""},
+    {"broker.key_file", SETTING_FILE, FIELD(broker.key_file), .fallback = ""},
+    {"broker.heartbeat", SETTING_DURATION, FIELD(broker.heartbeat_ms), .fallback = "10s", .min = SECOND, .max = HOUR},
+    {"broker.connect_timeout", SETTING_DURATION, FIELD(broker.connect_timeout_ms), .fallback = "5s", .min = 100,
+     .max = HOUR},
+    {"broker.confirm_timeout", SETTING_DURATION, FIELD(broker.confirm_timeout_ms), .fallback = "30s", .min = 100,
+     .max = HOUR},
+
+    {"relay.name", SETTING_TEXT, FIELD(relay_name), .fallback = ""},
+    {"relay.wake", SETTING_CHOICE, FIELD(wake), .fallback = "listen", .choices = WAKE_MODES},
+    {"relay.poll_interval", SETTING_DURATION, FIELD(poll_interval_ms), .fallback = "100ms", .min = 1,
+     .max = 60 * SECOND},
+    {"relay.window_events", SETTING_INT, FIELD(window_events), .fallback = "16384", .min = 1, .max = 1000000},
+    {"relay.window_bytes", SETTING_SIZE, FIELD(window_bytes), .fallback = "16MiB", .min = 65536, .max = 4096 * MIB},
+
+    {"retry.max_attempts", SETTING_INT, FIELD(retry.fallback.max_attempts), .fallback = "16", .min = 1, .max = 1000},
+    {"retry.initial_delay", SETTING_DURATION, FIELD(retry.fallback.initial_delay_ms), .fallback = "1s", .min = 1,
+     .max = YEAR},
+    {"retry.multiplier", SETTING_REAL, FIELD(retry.fallback.multiplier), .fallback = "2", .min = 1, .max = 100},
+    {"retry.max_delay", SETTING_DURATION, FIELD(retry.fallback.max_delay_ms), .fallback = "1h", .min = 1, .max = YEAR},
+    {"retry.jitter", SETTING_REAL, FIELD(retry.fallback.jitter), .fallback = "0.2", .min = 0, .max = 1},
+    {"retry.delays", SETTING_DURATIONS, FIELD(retry.fallback.delays), .min = 1, .max = YEAR},
+    {"retry.overrides", SETTING_OVERRIDES, FIELD(retry)},
+
+    {"history.keep", SETTING_DURATION, FIELD(history_keep_ms), .fallback = "7d", .min = 0, .max = 100 * YEAR},
+    {"idempotency.keep", SETTING_DURATION, FIELD(idempotency_keep_ms), .fallback = "7d", .min = SECOND,
+     .max = 100 * YEAR},
+
+    {"log.level", SETTING_CHOICE, FIELD(log_level), .fallback = "info", .choices = LOG_LEVEL_NAMES},
+    {"log.format", SETTING_CHOICE, FIELD(log_format), .fallback = "text", .choices = LOG_FORMAT_NAMES},
+    {0},
+};
+
+_Static_assert(COUNT_OF(SETTINGS) <= SETTINGS_MAX, "raise SETTINGS_MAX");
+
+const struct setting *setting_named(const char *name)
+{
+    for (const struct setting *setting = SETTINGS; setting->name; setting++) {
+        if (strcmp(setting->name, name) == 0)
+            return setting;
+    }
+    return NULL;
+}
+
+void *settings_field(const struct settings *settings, const struct setting *setting)
+{
+    return (char *)settings + setting->offset;
+}
+
+void *settings_policy_field(const struct backoff *policy, const struct setting *setting)
+{
+    const size_t offset = setting->offset - offsetof(struct settings, retry.fallback);
+    return offset < sizeof *policy && setting->type != SETTING_OVERRIDES ? (char *)policy + offset : NULL;
+}
+
+const char *settings_origin(const struct settings *settings, const char *name)
+{
+    return settings->origin[setting_named(name) - SETTINGS];
+}
+
+void settings_free(struct settings *settings)
+{
+    if (!settings)
+        return;
+    for (const struct setting *setting = SETTINGS; setting->name; setting++) {
+        setting_clear(setting, settings_field(settings, setting));
+        free(settings->origin[setting - SETTINGS]);
+    }
+    free(settings);
+}

@@ -1,0 +1,97 @@
+/* Every setting, its value, and the table that declares it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "config/amqp_url.h"
+#include "core/backoff.h"
+
+enum { SETTINGS_MAX = 48, BROKER_MAX_URLS = 16 };
+
+enum wake_mode { WAKE_LISTEN, WAKE_POLL };
+
+struct amqp_urls {
+    size_t count;
+    struct amqp_url url[BROKER_MAX_URLS];
+};
+
+struct database_settings {
+    char *url;
+    char *password_file;
+    int64_t timeout_ms;
+};
+
+struct broker_settings {
+    struct amqp_urls urls;
+    char *password_file;
+    char *ca_file;
+    char *cert_file;
+    char *key_file;
+    int64_t heartbeat_ms;
+    int64_t connect_timeout_ms;
+    int64_t confirm_timeout_ms;
+};
+
+struct settings {
+    struct database_settings database;
+    struct broker_settings broker;
+    struct retry_rules retry;
+    char *relay_name;
+    int64_t wake; /* enum wake_mode */
+    int64_t poll_interval_ms;
+    int64_t window_events;
+    int64_t window_bytes;
+    int64_t history_keep_ms;
+    int64_t idempotency_keep_ms;
+    int64_t log_level;  /* enum log_level */
+    int64_t log_format; /* enum log_format */
+
+    char *origin[SETTINGS_MAX]; /* per row of SETTINGS: "file:line" or a variable's name; NULL for the default */
+};
+
+enum setting_type {
+    SETTING_TEXT,
+    SETTING_FILE, /* the path of a readable file, or empty */
+    SETTING_CHOICE,
+    SETTING_INT,
+    SETTING_REAL,
+    SETTING_DURATION,
+    SETTING_SIZE,
+    SETTING_DURATIONS,
+    SETTING_AMQP_URLS,
+    SETTING_OVERRIDES,
+};
+
+struct setting {
+    const char *name;
+    enum setting_type type;
+    size_t offset;
+    const char *fallback;
+    int64_t min;
+    int64_t max;
+    const char *const *choices;
+};
+
+/* Ends with a row that has no name. */
+extern const struct setting SETTINGS[];
+
+const struct setting *setting_named(const char *name);
+bool setting_is_list(const struct setting *setting);
+
+/* Reads a value into `field`. A list is cleared first, and then takes one item a call. */
+bool setting_parse(const struct setting *setting, void *field, const char *text, struct error *err);
+void setting_clear(const struct setting *setting, void *field);
+
+/* The value as it would be written in a file. Passwords in broker URLs are hidden. */
+json_t *setting_show(const struct setting *setting, const void *field);
+
+void *settings_field(const struct settings *settings, const struct setting *setting);
+
+/* Where a "retry." setting lies in one policy, or NULL if it is not part of a policy. */
+void *settings_policy_field(const struct backoff *policy, const struct setting *setting);
+
+/* NULL if the setting has its default. */
+const char *settings_origin(const struct settings *settings, const char *name);
+
+void settings_free(struct settings *settings);

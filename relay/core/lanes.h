@@ -1,0 +1,52 @@
+/* Decides what to send on which channel of one broker connection, and whom each answer is about.
+ *
+ * A refused publish closes its channel and voids the confirms of its neighbours, without saying which
+ * publish it was. So each exchange has a channel of its own, its lane; an event that might be refused goes
+ * alone; and only an event that was alone is charged. Lanes borrow their events. */
+#pragma once
+
+#include "core/event.h"
+
+enum { LANES_MAX = 128 };
+
+struct step {
+    enum { STEP_NONE, STEP_OPEN_CHANNEL, STEP_PUBLISH } kind;
+    int channel;
+    struct event *event;
+};
+
+/* Uses channels 1 to `channels`. The first `careful` events go one at a time over the whole connection,
+ * to find one that makes the broker close it. */
+struct lanes *lanes_new(int channels, size_t careful);
+void lanes_free(struct lanes *lanes);
+
+/* Takes every event from the queue. */
+void lanes_add(struct lanes *lanes, struct event_queue *events);
+
+/* The next thing to do, which the caller must then do. */
+struct step lanes_next(struct lanes *lanes, int64_t now_ms);
+
+/* Takes back the event of the latest step, which failed before any of it was sent. */
+void lanes_unsendable(struct lanes *lanes, struct step step, enum cause cause, const char *reason);
+
+/* What the broker said. lanes_returned fails if no such message is unconfirmed. */
+void lanes_opened(struct lanes *lanes, int channel);
+bool lanes_returned(struct lanes *lanes, int channel, struct span message_id, const char *reason);
+void lanes_confirmed(struct lanes *lanes, int channel, uint64_t tag, bool multiple, bool ack);
+void lanes_closed(struct lanes *lanes, int channel, int reply_code, const char *reply_text);
+
+/* The broker closed the connection over something that was sent. Returns `careful` for the next one. */
+size_t lanes_blamed(struct lanes *lanes, const char *reason);
+
+/* Hands over the events that have an outcome. */
+bool lanes_has_resolved(const struct lanes *lanes);
+void lanes_take_resolved(struct lanes *lanes, struct event_queue *into);
+
+size_t lanes_unconfirmed(const struct lanes *lanes);
+
+/* Since when the broker has owed its oldest answer, or NEVER. */
+int64_t lanes_waiting_since_ms(const struct lanes *lanes);
+
+/* The oldest unconfirmed event sent before that time, unless one for the same destination has been named
+ * and is still unconfirmed. NULL if there is none. */
+const struct event *lanes_next_stalled(struct lanes *lanes, int64_t sent_before_ms);

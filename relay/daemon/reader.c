@@ -1,0 +1,189 @@
+#include "daemon/reader.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "db/bell.h"
+
+enum {
+    BATCH_BYTES = 4 << 20,
+    SLOW_POLL_MS = 1000,  /* runs even while the bell is armed */
+    BUSY_NAP_MS = 2,      /* under steady traffic, polling is cheaper for writers than ringing */
+    LIST_WRITERS_MS = 50, /* between two looks at pg_locks */
+    SWEEP_MS = 5000,
+    SWEEP_DUTY = 500, /* a sweep that is slow, under an old snapshot, runs that much more rarely */
+};
+
+struct reader {
+    struct term *term;
+    struct bell *bell;
+    bool has_room;
+    bool woken;
+    int64_t nap_ms;
+    int64_t read_at_ms;
+    int64_t list_writers_at_ms;
+    int64_t sweep_at_ms;
+    struct batch batch;
+};
+
+struct reader *reader_new(struct term *term)
+{
+    const struct settings *settings = term->relay->settings;
+    struct reader *reader = xcalloc(1, sizeof *reader);
+    reader->term = term;
+    reader->bell = bell_new(&settings->database, settings->wake == WAKE_LISTEN);
+    reader->nap_ms = 1;
+    reader->sweep_at_ms = clock_now_ms() + SWEEP_MS;
+    return reader;
+}
+
+void reader_free(struct reader *reader)
+{
+    bell_free(reader->bell);
+    free(reader);
+}
+
+/* A nearly full window waits for more room, so that reads stay large. */
+static bool find_room(struct term *term, struct load *limit)
+{
+    const struct settings *settings = term->relay->settings;
+    pthread_mutex_lock(&term->lock);
+    const struct load room = window_room(term->window);
+    pthread_mutex_unlock(&term->lock);
+    *limit = (struct load){MIN(room.events, STORE_MAX_BATCH), MIN(room.bytes, BATCH_BYTES)};
+    return room.events > (size_t)settings->window_events / 16 && room.bytes > (size_t)settings->window_bytes / 16;
+}
+
+static bool read_batch(struct reader *reader, struct load limit, struct error *err)
+{
+    struct term *term = reader->term;
+    struct batch *batch = &reader->batch;
+    if (!store_fetch(&term->store, term->cursor, limit, term->any_lines, batch, err))
+        return false;
+
+    pthread_mutex_lock(&term->lock);
+    for (size_t i = 0; i < batch->count; i++)
+        window_admit(term->window, batch->events[i], batch->first_aside_ids[i]);
+    pthread_mutex_unlock(&term->lock);
+    if (batch->count > 0)
+        waker_wake(&term->publisher_waker);
+    cursor_advance(term->cursor, batch->ids, batch->count, batch->complete);
+
+    if (!cursor_has_gaps(term->cursor) || clock_now_ms() < reader->list_writers_at_ms)
+        return true;
+    reader->list_writers_at_ms = clock_now_ms() + LIST_WRITERS_MS;
+    return store_list_writers(&term->store, term->cursor, err);
+}
+
+/* Returns the wait before the next read. The relay may sleep long only after a read that found nothing and
+ * began with the bell already armed. */
+static int64_t choose_wait_ms(struct reader *reader)
+{
+    const struct batch *batch = &reader->batch;
+    if (batch->count > 0)
+        reader->nap_ms = 1;
+    if (!batch->complete || batch->count > 1) {
+        bell_disarm(reader->bell);
+        return batch->complete ? BUSY_NAP_MS : 0;
+    }
+    if (bell_is_armed(reader->bell))
+        return batch->count == 0 ? SLOW_POLL_MS : 0;
+    if (bell_arm(reader->bell)) {
+        reader->nap_ms = 1;
+        return 0;
+    }
+    const int64_t wait_ms = reader->nap_ms;
+    reader->nap_ms = MIN(2 * wait_ms, reader->term->relay->settings->poll_interval_ms);
+    return wait_ms;
+}
+
+/* The safety net. An event that is in the table, but neither in the window nor ahead of the cursor, got its
+ * id in a way that the cursor does not expect: set by hand, or from a restarted sequence. */
+static bool sweep(struct reader *reader, struct error *err)
+{
+    struct term *term = reader->term;
+    const int64_t started_ms = clock_now_ms();
+    pthread_mutex_lock(&term->lock);
+    const size_t known = window_count(term->window);
+    pthread_mutex_unlock(&term->lock);
+
+    struct id_list oldest;
+    if (!store_oldest_ids(&term->store, known + 1, &oldest, err))
+        return false;
+    size_t stray = 0;
+    pthread_mutex_lock(&term->lock);
+    while (stray < oldest.count &&
+           (window_contains(term->window, oldest.ids[stray]) || cursor_will_read(term->cursor, oldest.ids[stray])))
+        stray++;
+    pthread_mutex_unlock(&term->lock);
+
+    if (stray < oldest.count) {
+        log_warn("event_found_behind_cursor", LOG_INT("id", oldest.ids[stray]));
+        cursor_free(term->cursor);
+        term->cursor = cursor_new();
+        reader_hurry(reader);
+    }
+    free(oldest.ids);
+    const int64_t now_ms = clock_now_ms();
+    reader->sweep_at_ms = now_ms + MAX(SWEEP_MS, SWEEP_DUTY * (now_ms - started_ms));
+    return true;
+}
+
+static void tend_bell(struct reader *reader)
+{
+    const bool was_armed = bell_is_armed(reader->bell);
+    bell_tend(reader->bell);
+    if (was_armed && !bell_is_armed(reader->bell))
+        reader_hurry(reader);
+}
+
+bool reader_step(struct reader *reader, bool *active, struct error *err)
+{
+    struct load limit;
+    *active = false;
+    if (!find_room(reader->term, &limit)) {
+        reader_rest(reader);
+        return true;
+    }
+    reader->has_room = true;
+    if (clock_now_ms() >= reader->read_at_ms) {
+        if (!read_batch(reader, limit, err))
+            return false;
+        *active = reader->woken || reader->batch.count > 0;
+        reader->woken = false;
+        reader->read_at_ms = choose_wait_ms(reader) + clock_now_ms();
+    }
+    tend_bell(reader);
+    return clock_now_ms() < reader->sweep_at_ms || sweep(reader, err);
+}
+
+void reader_hurry(struct reader *reader)
+{
+    reader->read_at_ms = 0;
+}
+
+void reader_rest(struct reader *reader)
+{
+    reader->has_room = false;
+    bell_disarm(reader->bell);
+    bell_tend(reader->bell);
+    reader_hurry(reader);
+}
+
+void reader_sleep(struct reader *reader, int64_t deadline_ms)
+{
+    deadline_ms = MIN(deadline_ms, clock_now_ms() + BELL_TEND_MS);
+    if (reader->has_room)
+        deadline_ms = MIN(deadline_ms, reader->read_at_ms);
+    if (!waker_sleep_on(&reader->term->relay->pump_waker, bell_socket(reader->bell), POLLIN, deadline_ms))
+        return;
+    bell_check(reader->bell);
+    if (!bell_is_armed(reader->bell)) {
+        reader->woken = true;
+        reader_hurry(reader);
+    }
+}

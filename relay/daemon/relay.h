@@ -1,0 +1,53 @@
+/* What the daemon's threads share.
+ *
+ *     leader      keeps the lease, or stands by for it
+ *     pump        reads events into the window, and records outcomes; it also runs the scheduler
+ *     publisher   talks to the broker, for one term of the pump
+ *     janitor     prunes
+ *
+ * The settings never change under them: a reload stops the threads and starts them again. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/waker.h"
+#include "config/settings.h"
+
+enum broker_state { BROKER_CONNECTING, BROKER_CONNECTED, BROKER_BLOCKED, BROKER_UNREACHABLE };
+
+struct broker_status {
+    enum broker_state state;
+    char detail[512];
+};
+
+struct relay {
+    const struct settings *settings;
+    char id[37];
+    char *name;
+
+    atomic_bool stopping; /* for a reload too */
+    _Atomic int64_t leads_until_ms;
+
+    struct waker leader_waker;
+    struct waker pump_waker;
+    struct waker janitor_waker;
+
+    pthread_mutex_t status_lock;
+    struct broker_status broker;
+};
+
+void relay_init(struct relay *relay);
+void relay_destroy(struct relay *relay);
+
+/* Only while no thread runs. */
+void relay_use_settings(struct relay *relay, const struct settings *settings);
+
+bool relay_is_leading(const struct relay *relay);
+void relay_stop(struct relay *relay);
+
+void relay_set_broker_status(struct relay *relay, enum broker_state state, const char *detail);
+struct broker_status relay_broker_status(struct relay *relay);
+const char *broker_state_name(enum broker_state state);
+
+pthread_t relay_spawn(const char *name, void *(*run)(void *), void *argument);

@@ -1,0 +1,253 @@
+#include "db/db.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+
+struct db {
+    PGconn *connection;
+    int64_t timeout_ms;
+    int64_t deadline_ms;
+    bool pooled;
+    bool result_pending;
+};
+
+/* By the start of the SQLSTATE. The first row that matches wins. */
+static const struct {
+    const char *sqlstate;
+    enum error_kind kind;
+} ERROR_KINDS[] = {
+    {"OB001", ERROR_DEPOSED},     {"OB002", ERROR_CONFIG},      {"55P03", ERROR_BUSY},     {"40P01", ERROR_BUSY},
+    {"42501", ERROR_DENIED},      {"3F000", ERROR_SCHEMA},      {"42883", ERROR_SCHEMA},   {"42P01", ERROR_SCHEMA},
+    {"25006", ERROR_UNAVAILABLE}, {"25P03", ERROR_UNAVAILABLE}, {"08", ERROR_UNAVAILABLE}, {"57P", ERROR_UNAVAILABLE},
+    {"22", ERROR_INPUT},          {"54", ERROR_INPUT},          {"P0002", ERROR_INPUT},
+};
+
+static bool connection_failed(const struct db *db, struct error *err)
+{
+    error_set(err, ERROR_UNAVAILABLE, "PostgreSQL: %s", PQerrorMessage(db->connection));
+    text_join_lines(err->message);
+    return false;
+}
+
+/* The detail is left out: it can quote a row, payload and all. */
+static bool statement_failed(const struct db *db, const PGresult *result, struct error *err)
+{
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (!sqlstate)
+        return connection_failed(db, err);
+    size_t i = 0;
+    while (i < COUNT_OF(ERROR_KINDS) &&
+           strncmp(sqlstate, ERROR_KINDS[i].sqlstate, strlen(ERROR_KINDS[i].sqlstate)) != 0)
+        i++;
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    return error_set(err, i < COUNT_OF(ERROR_KINDS) ? ERROR_KINDS[i].kind : ERROR_OTHER, "%s%s%s",
+                     PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY), hint ? ". " : "", hint ? hint : "");
+}
+
+/* libpq has no timeout of its own for a server that has stopped answering. */
+static bool await_socket(struct db *db, short events, struct error *err)
+{
+    struct pollfd socket = {.fd = PQsocket(db->connection), .events = events};
+    if (socket.fd >= 0 && poll(&socket, 1, clock_timeout_until(db->deadline_ms)) == 0)
+        return error_set(err, ERROR_UNAVAILABLE, "PostgreSQL did not answer within %s",
+                         units_duration(db->timeout_ms).text);
+    return PQconsumeInput(db->connection) || connection_failed(db, err);
+}
+
+static bool send_statement(struct db *db, const char *sql, const struct params *params)
+{
+    return PQsendQueryParams(db->connection, sql, params->count, NULL, (const char *const *)params->values,
+                             params->lengths, params->is_binary, 1);
+}
+
+static bool send_transaction(struct db *db, const char *sql, const struct params *params, struct error *err)
+{
+    static const struct params none;
+    if (!send_statement(db, "BEGIN ISOLATION LEVEL READ COMMITTED", &none) ||
+        !send_statement(db, sql, params ? params : &none) || !send_statement(db, "COMMIT", &none))
+        return connection_failed(db, err);
+    return true;
+}
+
+static bool sync_pipeline(struct db *db, struct error *err)
+{
+    int unsent = PQpipelineSync(db->connection) ? PQflush(db->connection) : -1;
+    for (; unsent > 0; unsent = PQflush(db->connection)) {
+        if (!await_socket(db, POLLIN | POLLOUT, err))
+            return false;
+    }
+    return unsent == 0 || connection_failed(db, err);
+}
+
+static bool is_error(const PGresult *result)
+{
+    return result && PQresultStatus(result) == PGRES_FATAL_ERROR;
+}
+
+/* Reads up to the end of the pipeline. Leaves the statement's own result, or the first error, in *kept. */
+static bool read_results(struct db *db, PGresult **kept, struct error *err)
+{
+    for (int position = 0;;) {
+        while (PQisBusy(db->connection)) {
+            if (!await_socket(db, POLLIN, err))
+                return false;
+        }
+        PGresult *result = PQgetResult(db->connection);
+        const ExecStatusType status = PQresultStatus(result);
+        if (result && !is_error(*kept) && (position++ == 1 || is_error(result))) {
+            PQclear(*kept);
+            *kept = result;
+        } else {
+            PQclear(result);
+        }
+        if (status == PGRES_PIPELINE_SYNC)
+            return true;
+        if (PQstatus(db->connection) != CONNECTION_OK)
+            return connection_failed(db, err);
+    }
+}
+
+static bool roll_back(struct db *db, struct error *err)
+{
+    PGresult *ignored = NULL;
+    const bool ok = (send_statement(db, "ROLLBACK", &(struct params){0}) || connection_failed(db, err)) &&
+                    sync_pipeline(db, err) && read_results(db, &ignored, err);
+    PQclear(ignored);
+    return ok;
+}
+
+static PGresult *receive(struct db *db, struct error *err)
+{
+    PGresult *result = NULL;
+    db->result_pending = false;
+    const bool finished = read_results(db, &result, err);
+    if (finished && !is_error(result))
+        return result;
+    /* A server that ends the session says why before it hangs up. */
+    if (is_error(result) && (!finished || roll_back(db, err))) {
+        statement_failed(db, result, err);
+        err->kind = finished ? err->kind : ERROR_UNAVAILABLE;
+    }
+    PQclear(result);
+    return NULL;
+}
+
+static bool start(struct db *db, const char *sql, const struct params *params, struct error *err)
+{
+    db->deadline_ms = db->timeout_ms ? clock_now_ms() + db->timeout_ms : NEVER;
+    if (db->result_pending && !rows_free(receive(db, err)))
+        return false;
+    db->result_pending = true;
+    return send_transaction(db, sql, params, err) && sync_pipeline(db, err);
+}
+
+bool db_send(struct db *db, const char *sql, struct error *err)
+{
+    return start(db, sql, NULL, err);
+}
+
+PGresult *db_call(struct db *db, const char *sql, struct params *params, struct error *err)
+{
+    const bool started = start(db, sql, params, err);
+    if (params)
+        params_clear(params);
+    return started ? receive(db, err) : NULL;
+}
+
+bool db_call_bool(struct db *db, const char *sql, struct params *params, bool *result, struct error *err)
+{
+    PGresult *rows = db_call(db, sql, params, err);
+    if (rows)
+        *result = rows_bool(rows, 0, 0);
+    return rows_free(rows);
+}
+
+bool db_call_int(struct db *db, const char *sql, struct params *params, int64_t *result, struct error *err)
+{
+    PGresult *rows = db_call(db, sql, params, err);
+    if (rows)
+        *result = rows_int(rows, 0, 0, INT64_MIN);
+    return rows_free(rows);
+}
+
+static void log_notice(void *unused, const PGresult *notice)
+{
+    (void)unused;
+    log_debug("database_notice", LOG_STR("message", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY)));
+}
+
+/* What comes before "dbname" is a default that the URL may override; what comes after it is not. */
+static PGconn *connect_to(const char *url, const char *password, const char *purpose)
+{
+    char *name = xasprintf("outbox-relay %s", purpose);
+    const char *const keys[] = {"connect_timeout",
+                                "target_session_attrs",
+                                "fallback_application_name",
+                                "dbname",
+                                "password",
+                                "client_encoding",
+                                NULL};
+    const char *const values[] = {"5", "read-write", name, url, password, "UTF8", NULL};
+    PGconn *connection = must(PQconnectdbParams(keys, values, true));
+    free(name);
+    return connection;
+}
+
+struct db *db_open(const struct database_settings *settings, const char *purpose, int64_t timeout_ms, struct error *err)
+{
+    char *password = NULL;
+    if (*settings->password_file && !(password = text_read_secret(settings->password_file, err)))
+        return NULL;
+    struct db *db = xcalloc(1, sizeof *db);
+    db->timeout_ms = timeout_ms;
+    db->connection = connect_to(settings->url, password, purpose);
+    free(password);
+    PQsetNoticeReceiver(db->connection, log_notice, NULL);
+
+    int64_t backend_pid;
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
+        !PQenterPipelineMode(db->connection)) {
+        connection_failed(db, err);
+    } else if (db_call_int(db, "SELECT pg_catalog.pg_backend_pid()", NULL, &backend_pid, err)) {
+        /* A pooler makes up the process id that it gives its client. */
+        db->pooled = backend_pid != PQbackendPID(db->connection);
+        return db;
+    }
+    db_close(db);
+    return NULL;
+}
+
+void db_close(struct db *db)
+{
+    if (db)
+        PQfinish(db->connection);
+    free(db);
+}
+
+bool db_is_pooled(const struct db *db)
+{
+    return db->pooled;
+}
+
+int db_socket(const struct db *db)
+{
+    return PQsocket(db->connection);
+}
+
+bool db_take_notifications(struct db *db, bool *any, struct error *err)
+{
+    if (!PQconsumeInput(db->connection))
+        return connection_failed(db, err);
+    *any = false;
+    for (PGnotify *notification; (notification = PQnotifies(db->connection)); *any = true)
+        PQfreemem(notification);
+    return true;
+}

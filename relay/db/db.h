@@ -1,0 +1,34 @@
+/* A connection to PostgreSQL, for one thread at a time.
+ *
+ * Each call is its own READ COMMITTED transaction, whatever the database's default, and one round trip. It
+ * keeps no session state, so it works through a transaction pooler. */
+#pragma once
+
+#include "base/error.h"
+#include "config/settings.h"
+#include "db/params.h"
+#include "db/rows.h"
+
+/* `purpose` shows in pg_stat_activity. A call that takes longer than timeout_ms fails as unavailable; 0
+ * means no limit. */
+struct db *db_open(const struct database_settings *settings, const char *purpose, int64_t timeout_ms,
+                   struct error *err);
+void db_close(struct db *db);
+
+/* Runs one statement and clears `params`, which may be NULL. After ERROR_UNAVAILABLE the statement may or
+ * may not have committed, and the connection must be closed. */
+struct pg_result *db_call(struct db *db, const char *sql, struct params *params, struct error *err);
+
+/* The same for a statement whose result is one boolean, or one number. A NULL number is INT64_MIN. */
+bool db_call_bool(struct db *db, const char *sql, struct params *params, bool *result, struct error *err);
+bool db_call_int(struct db *db, const char *sql, struct params *params, int64_t *result, struct error *err);
+
+/* Starts a statement without waiting. The next call collects its result, and fails if it did. */
+bool db_send(struct db *db, const char *sql, struct error *err);
+
+/* Whether consecutive calls may run in different sessions. */
+bool db_is_pooled(const struct db *db);
+
+/* Readable when db_take_notifications has something to do. */
+int db_socket(const struct db *db);
+bool db_take_notifications(struct db *db, bool *any, struct error *err);

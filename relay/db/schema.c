@@ -1,0 +1,50 @@
+#include "db/schema.h"
+
+#include <inttypes.h>
+
+/* The Makefile supplies SCHEMA_FILE and SCHEMA_VERSION. */
+__asm__(".pushsection .rodata\n"
+        ".global SCHEMA_SCRIPT\n"
+        "SCHEMA_SCRIPT: .incbin \"" SCHEMA_FILE "\"\n"
+        ".byte 0\n"
+        ".popsection");
+
+static bool read_version(struct db *db, int64_t *version, int64_t *usable_from, struct error *err)
+{
+    struct pg_result *rows = db_call(db, "SELECT version, usable_from FROM outbox.schema_version()", NULL, err);
+    *version = rows ? rows_int(rows, 0, 0, 0) : 0;
+    *usable_from = rows ? rows_int(rows, 0, 1, 0) : 0;
+    return rows_free(rows) || err->kind == ERROR_SCHEMA;
+}
+
+bool schema_check(struct db *db, struct error *err)
+{
+    int64_t version;
+    int64_t usable_from;
+    if (!read_version(db, &version, &usable_from, err))
+        return false;
+    if (version == 0)
+        return error_set(err, ERROR_SCHEMA, "this database has no outbox schema; run 'outbox-relay migrate'");
+    if (version < SCHEMA_VERSION)
+        return error_set(err, ERROR_SCHEMA,
+                         "the schema is at version %" PRId64 " and this program needs %d; run 'outbox-relay migrate'",
+                         version, SCHEMA_VERSION);
+    if (usable_from > SCHEMA_VERSION)
+        return error_set(err, ERROR_SCHEMA,
+                         "the schema is at version %" PRId64 ", too new for this program, which knows %d; "
+                         "upgrade outbox-relay",
+                         version, SCHEMA_VERSION);
+    return true;
+}
+
+bool schema_migrate(struct db *db, int64_t *before, int64_t *after, struct error *err)
+{
+    /* Looking first spares the server's log an error on every new installation. */
+    bool installed = false;
+    int64_t usable_from;
+    *before = 0;
+    return db_call_bool(db, "SELECT pg_catalog.to_regproc('outbox.schema_version') IS NOT NULL", NULL, &installed,
+                        err) &&
+           (!installed || read_version(db, before, &usable_from, err)) &&
+           rows_free(db_call(db, SCHEMA_SCRIPT, NULL, err)) && read_version(db, after, &usable_from, err);
+}

@@ -1,0 +1,14 @@
+-- Gives the leader a new epoch for a new connection. Statements from its own earlier connections, which
+-- may still be on their way, are then fenced like those of any former leader.
+CREATE OR REPLACE FUNCTION outbox.begin_term(me uuid) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    new_epoch bigint;
+BEGIN
+    UPDATE outbox.lease SET epoch = epoch + 1 WHERE relay_id = me RETURNING epoch INTO new_epoch;
+    IF NOT FOUND THEN
+        RAISE SQLSTATE 'OB001' USING MESSAGE = 'another relay has taken over';
+    END IF;
+    RETURN new_epoch;
+END
+$$;

@@ -1,0 +1,143 @@
+-- An event lives in exactly one of event, waiting, review and history. The other three are a few
+-- columns of their own followed by the columns of event, so a move reads SELECT ..., moved.*; a
+-- migration that adds a column to event adds it to all four.
+
+CREATE TABLE outbox.event (
+    -- CACHE 1 makes a writer lock the table before it draws an id. The relay's cursor relies on it.
+    id               bigint GENERATED ALWAYS AS IDENTITY (CACHE 1) PRIMARY KEY,
+    enqueued_at      timestamptz NOT NULL DEFAULT clock_timestamp(),
+    deliver_at       timestamptz,
+    expires_at       timestamptz,
+    size             integer NOT NULL,
+    attempts         integer NOT NULL DEFAULT 0,
+    excused_attempts integer NOT NULL DEFAULT 0,
+    priority         integer,
+    message_id       text COLLATE "C" NOT NULL,
+    exchange         text COLLATE "C" NOT NULL,
+    routing_key      text COLLATE "C" NOT NULL,
+    ordering_key     text COLLATE "C",
+    type             text,
+    content_type     text,
+    content_encoding text,
+    correlation_id   text,
+    reply_to         text,
+    headers          jsonb,
+    failures         jsonb,
+    payload          json,
+    payload_bytes    bytea
+) WITH (
+    -- A queue is mostly dead rows, so vacuum by their number and not by their share. Truncating the
+    -- empty tail would lock writers out.
+    autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 50000,
+    autovacuum_vacuum_cost_delay = 1, vacuum_truncate = off, toast.vacuum_truncate = off
+);
+CREATE INDEX event_message_id ON outbox.event (message_id);
+
+COMMENT ON TABLE outbox.event IS
+    'Events to publish. Insert with outbox.enqueue, INSERT or COPY; every row here is undelivered.';
+COMMENT ON COLUMN outbox.event.size IS 'Bytes of payload and headers. Set when the event passes its checks.';
+COMMENT ON COLUMN outbox.event.excused_attempts IS
+    'Attempts made before the latest retry from review. They do not count against retry.max_attempts.';
+COMMENT ON COLUMN outbox.event.failures IS 'Every failed attempt, oldest first. See outbox.attempt.';
+
+CREATE TABLE outbox.waiting (
+    kind    text NOT NULL CHECK (kind IN ('scheduled', 'retry', 'follower', 'held')),
+    due_at  timestamptz,
+    hold_id bigint,
+    LIKE outbox.event,
+    PRIMARY KEY (id)
+) WITH (
+    autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 5000,
+    vacuum_truncate = off, toast.vacuum_truncate = off
+);
+CREATE INDEX waiting_due ON outbox.waiting (due_at, id) WHERE due_at IS NOT NULL;
+CREATE INDEX waiting_held ON outbox.waiting (hold_id, id) WHERE hold_id IS NOT NULL;
+CREATE INDEX waiting_expiry ON outbox.waiting (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX waiting_line ON outbox.waiting (ordering_key, id)
+    WHERE ordering_key IS NOT NULL AND kind <> 'scheduled';
+CREATE INDEX waiting_message_id ON outbox.waiting (message_id);
+
+COMMENT ON TABLE outbox.waiting IS 'Events that cannot be published yet. The scheduler moves them back.';
+COMMENT ON COLUMN outbox.waiting.kind IS
+    'scheduled: before its deliver_at, and not yet in its key''s line. retry: backing off after a failure. '
+    'follower: behind an earlier event of its key. held: its destination has a row in outbox.hold.';
+COMMENT ON COLUMN outbox.waiting.due_at IS
+    'When the scheduler takes the event. Among followers, only the first in a line has one.';
+
+CREATE TABLE outbox.review (
+    review_since timestamptz NOT NULL,
+    cause        text NOT NULL,
+    last_error   text NOT NULL,
+    LIKE outbox.event,
+    PRIMARY KEY (id)
+);
+CREATE INDEX review_line ON outbox.review (ordering_key, id) WHERE ordering_key IS NOT NULL;
+CREATE INDEX review_message_id ON outbox.review (message_id);
+
+COMMENT ON TABLE outbox.review IS
+    'Events that used up their attempts or cannot succeed. Each blocks its key until an operator decides.';
+
+CREATE TABLE outbox.history (
+    settled_at timestamptz NOT NULL,
+    outcome    text NOT NULL,
+    settled_by text NOT NULL,
+    LIKE outbox.event,
+    PRIMARY KEY (settled_at, id)
+);
+CREATE INDEX history_message_id ON outbox.history (message_id);
+
+COMMENT ON TABLE outbox.history IS 'Events that were published, expired or discarded, kept for history.keep.';
+
+CREATE TABLE outbox.hold (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    reason      text NOT NULL CHECK (reason IN ('paused', 'stalled')),
+    exchange    text COLLATE "C",
+    routing_key text COLLATE "C",
+    probe_id    bigint,
+    since       timestamptz NOT NULL DEFAULT now(),
+    held_by     text NOT NULL,
+    note        text,
+    lifted      boolean NOT NULL DEFAULT false
+);
+
+COMMENT ON TABLE outbox.hold IS
+    'Destinations that nothing is published to for now. A NULL exchange or routing key stands for all.';
+COMMENT ON COLUMN outbox.hold.probe_id IS
+    'Of a stall: the event whose confirm is overdue. It alone is still sent, and its outcome lifts the hold.';
+COMMENT ON COLUMN outbox.hold.lifted IS 'The hold is over. The row stays until its events have been released.';
+
+CREATE TABLE outbox.idempotency_key (
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    exchange    text COLLATE "C",
+    key         text COLLATE "C",
+    message_id  text NOT NULL,
+    fingerprint bytea NOT NULL,
+    PRIMARY KEY (exchange, key)
+) WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
+CREATE INDEX idempotency_key_age ON outbox.idempotency_key (created_at);
+
+COMMENT ON TABLE outbox.idempotency_key IS 'Keys given to outbox.enqueue, kept for idempotency.keep.';
+
+CREATE TABLE outbox.relay (
+    id            uuid PRIMARY KEY,
+    name          text NOT NULL,
+    version       text NOT NULL,
+    started_at    timestamptz NOT NULL DEFAULT now(),
+    last_seen     timestamptz NOT NULL,
+    pooled        boolean NOT NULL,
+    broker_state  text NOT NULL,
+    broker_since  timestamptz NOT NULL DEFAULT now(),
+    broker_detail text
+);
+
+COMMENT ON TABLE outbox.relay IS 'The latest heartbeat of each relay.';
+
+CREATE TABLE outbox.lease (
+    singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
+    epoch     bigint NOT NULL DEFAULT 0,
+    relay_id  uuid,
+    vhost     text
+);
+INSERT INTO outbox.lease DEFAULT VALUES;
+
+COMMENT ON TABLE outbox.lease IS 'Which relay publishes, and to which vhost. The epoch fences former leaders.';
