@@ -56,7 +56,7 @@ $(BUILD)/schema.sql: sql/bundle $(SQL_FILES)
 # The tests of upgrades need the program as a later release would be: the same, with one more migration.
 NEXT_MIGRATIONS := $(MIGRATIONS) tests/support/next_migration.sql
 $(BUILD)/next/outbox-relay: $(filter-out %/db/schema.o,$(call objects,$(SOURCES))) $(SQL_FILES) $(NEXT_MIGRATIONS)
-	$(SUBMAKE) BUILD=$(@D) MIGRATIONS='$(NEXT_MIGRATIONS)' $(@D)/relay/db/schema.o
+	$(MAKE) -s BUILD=$(@D) MIGRATIONS='$(NEXT_MIGRATIONS)' $(@D)/relay/db/schema.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(@D)/relay/db/schema.o $(LIBS)
 
 test-programs: $(BUILD)/outbox-relay $(BUILD)/next/outbox-relay $(BUILD)/unit-tests

@@ -4,6 +4,14 @@
 
 #include "base/memory.h"
 
+/* Clients disagree on whether AMQP's 64-bit type is signed, so it is used only where needed. */
+static amqp_field_value_t integer_field(int64_t number)
+{
+    if (number >= INT32_MIN && number <= INT32_MAX)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_I32, {.i32 = (int32_t)number}};
+    return (amqp_field_value_t){AMQP_FIELD_KIND_I64, {.i64 = number}};
+}
+
 /* The recursion goes as deep as the JSON, which the parser limits. */
 // NOLINTBEGIN(misc-no-recursion)
 
@@ -33,7 +41,7 @@ static bool value_from_json(json_t *json, amqp_pool_t *pool, amqp_field_value_t 
         *field = (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(json_string_value(json))}};
         break;
     case JSON_INTEGER:
-        *field = (amqp_field_value_t){AMQP_FIELD_KIND_I64, {.i64 = json_integer_value(json)}};
+        *field = integer_field(json_integer_value(json));
         break;
     case JSON_REAL:
         *field = (amqp_field_value_t){AMQP_FIELD_KIND_F64, {.f64 = json_real_value(json)}};

@@ -1,4 +1,4 @@
-/* JSON objects as AMQP field tables. Integers become 64-bit, other numbers doubles, and null is void. */
+/* JSON objects as AMQP field tables. Integers stay integers, other numbers doubles, and null is void. */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,6 @@
 #include "config/amqp_url.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -93,14 +94,23 @@ static bool take_parts(struct amqp_url *url, const UriUriA *uri, const char *aut
     return take_query(url, uri->query, err);
 }
 
-bool amqp_url_parse(const char *text, struct amqp_url *url, struct error *err)
+/* Escapes the characters of a login or vhost that are not allowed raw, but cannot be misread either. */
+static char *escape_leniently(const char *text)
 {
-    *url = (struct amqp_url){.heartbeat_s = -1, .connection_timeout_ms = -1, .frame_max = -1, .channel_max = -1};
-    url->text = xstrdup(text);
-    url->tls = strncasecmp(text, "amqps://", 8) == 0;
-    if (!url->tls && strncasecmp(text, "amqp://", 7) != 0)
-        return error_set(err, ERROR_CONFIG, "it must start with amqp:// or amqps://");
+    const char *login_end = strrchr(text, '@');
+    char *escaped = xcalloc(strlen(text) + 1, 3);
+    for (char *out = escaped; *text; text++) {
+        const bool in_login = login_end && text < login_end;
+        if ((unsigned char)*text >= 0x80 || strchr(in_login ? "\"<>\\^`{|}[]" : "\"<>\\^`{|}", *text))
+            out += sprintf(out, "%%%02X", (unsigned char)*text);
+        else
+            *out++ = *text;
+    }
+    return escaped;
+}
 
+static bool parse_escaped(const char *text, struct amqp_url *url, struct error *err)
+{
     /* An '@' past the host is the end of a password with a raw '/' or '?', which would be logged as the vhost. */
     const char *authority = strchr(text, '/') + 2;
     UriUriA uri;
@@ -111,6 +121,20 @@ bool amqp_url_parse(const char *text, struct amqp_url *url, struct error *err)
                          "? as %%3F, %% as %%25 and so on");
     const bool ok = take_parts(url, &uri, authority, err);
     uriFreeUriMembersA(&uri);
+    return ok;
+}
+
+bool amqp_url_parse(const char *text, struct amqp_url *url, struct error *err)
+{
+    *url = (struct amqp_url){.heartbeat_s = -1, .connection_timeout_ms = -1, .frame_max = -1, .channel_max = -1};
+    url->text = xstrdup(text);
+    url->tls = strncasecmp(text, "amqps://", 8) == 0;
+    if (!url->tls && strncasecmp(text, "amqp://", 7) != 0)
+        return error_set(err, ERROR_CONFIG, "it must start with amqp:// or amqps://");
+
+    char *escaped = escape_leniently(text);
+    const bool ok = parse_escaped(escaped, url, err);
+    free(escaped);
     return ok;
 }
 

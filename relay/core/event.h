@@ -45,6 +45,7 @@ struct event {
     size_t size;                        /* what it counts for against limits in bytes */
     int charged_attempts;               /* so far */
     bool on_hold;                       /* its destination is paused or stalled */
+    bool is_probe;                      /* its destination is stalled, and it finds out when that ends */
     int priority;                       /* -1 when absent */
     const char *text[EVENT_TEXT_COUNT]; /* NULL when absent */
     size_t payload_length;

@@ -1,5 +1,7 @@
 #include "core/lanes.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -96,10 +98,15 @@ void lanes_add(struct lanes *lanes, struct event_queue *events)
 
     bool all_busy = false;
     for (struct event *event; (event = event_queue_pop(&arriving));) {
+        /* A stalled queue can jam its channel, so a probe gets a lane to itself. */
+        char own[32];
+        const char *name = event->text[EVENT_EXCHANGE];
+        if (event->is_probe && snprintf(own, sizeof own, "\n%" PRId64, event->id) > 0)
+            name = own;
         struct lane *lane;
-        HASH_FIND_STR(lanes->by_exchange, event->text[EVENT_EXCHANGE], lane);
+        HASH_FIND_STR(lanes->by_exchange, name, lane);
         if (!lane && !all_busy) {
-            lane = claim_lane(lanes, event->text[EVENT_EXCHANGE]);
+            lane = claim_lane(lanes, name);
             all_busy = !lane;
         }
         TAILQ_INSERT_TAIL(lane ? &lane->queue : &lanes->homeless, event, link);
@@ -304,6 +311,15 @@ void lanes_take_resolved(struct lanes *lanes, struct event_queue *into)
 size_t lanes_unconfirmed(const struct lanes *lanes)
 {
     return lanes->unconfirmed;
+}
+
+bool lanes_are_quiet(const struct lanes *lanes)
+{
+    for (int i = 0; i < lanes->used; i++) {
+        if (lanes->lane[i].unconfirmed && !lanes->lane[i].unconfirmed->is_probe)
+            return false;
+    }
+    return true;
 }
 
 int64_t lanes_waiting_since_ms(const struct lanes *lanes)

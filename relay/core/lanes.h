@@ -44,6 +44,9 @@ void lanes_take_resolved(struct lanes *lanes, struct event_queue *into);
 
 size_t lanes_unconfirmed(const struct lanes *lanes);
 
+/* True if nothing but probes is unconfirmed. */
+bool lanes_are_quiet(const struct lanes *lanes);
+
 /* Since when the broker has owed its oldest answer, or NEVER. */
 int64_t lanes_waiting_since_ms(const struct lanes *lanes);
 

@@ -114,9 +114,7 @@ static void watch_confirms(struct publisher *publisher, int64_t now_ms)
         report_stall(publisher, now_ms - stall_ms);
     }
     if (waited_ms >= timeout_ms && !term->draining) {
-        term->failed = true;
-        error_set(&term->failure, ERROR_UNAVAILABLE, "RabbitMQ at %s: no confirm within %s",
-                  broker_address(publisher->broker), units_duration(timeout_ms).text);
+        log_warn("confirm_timeout", LOG_STR("after", units_duration(timeout_ms).text));
         term->draining = true;
     }
     /* Hanging up in an alarm makes duplicates and helps nobody, so only a stop does. */
@@ -129,7 +127,7 @@ static bool is_done(const struct publisher *publisher, int64_t now_ms)
 {
     const struct term *term = publisher->term;
     return term->abandoned || now_ms >= publisher->give_up_at_ms ||
-           (term->draining && lanes_unconfirmed(publisher->lanes) == 0);
+           (term->draining && lanes_are_quiet(publisher->lanes));
 }
 
 static bool publish(struct publisher *publisher, struct error *err)
@@ -166,7 +164,7 @@ static void use_connection(struct term *term, struct broker *broker)
     waker_wake(&term->relay->pump_waker);
 
     const bool intact = publish(&publisher, &term->failure);
-    term->failed |= !intact;
+    term->failed = !intact;
     term->legacy->careful = broker_took_offence(broker) ? lanes_blamed(publisher.lanes, term->failure.message) : 0;
     trade(&publisher);
 

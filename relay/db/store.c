@@ -7,7 +7,7 @@
 
 /* From COLUMN_TEXTS on, the columns are in the order of enum event_text. */
 static const char FETCH[] =
-    "SELECT id, enqueued_at, size, charged_attempts, was_refused, on_hold, life_ms, priority, payload_bytes, "
+    "SELECT id, enqueued_at, size, charged_attempts, was_refused, on_hold, is_probe, life_ms, priority, payload_bytes, "
     "message_id, "
     "exchange, routing_key, ordering_key, type, content_type, content_encoding, correlation_id, reply_to, headers, "
     "payload FROM outbox.fetch($1, $2, $3, $4)";
@@ -18,6 +18,7 @@ enum {
     COLUMN_CHARGED_ATTEMPTS,
     COLUMN_WAS_REFUSED,
     COLUMN_ON_HOLD,
+    COLUMN_IS_PROBE,
     COLUMN_LIFE_MS,
     COLUMN_PRIORITY,
     COLUMN_PAYLOAD_BYTES,
@@ -41,6 +42,7 @@ static struct event *read_event(const struct pg_result *rows, size_t row, int64_
     event->charged_attempts = (int)rows_int(rows, row, COLUMN_CHARGED_ATTEMPTS, 0);
     event->suspect = rows_bool(rows, row, COLUMN_WAS_REFUSED);
     event->on_hold = rows_bool(rows, row, COLUMN_ON_HOLD);
+    event->is_probe = rows_bool(rows, row, COLUMN_IS_PROBE);
     event->priority = (int)rows_int(rows, row, COLUMN_PRIORITY, -1);
     const int64_t life_ms = rows_int(rows, row, COLUMN_LIFE_MS, NEVER);
     if (life_ms != NEVER)

@@ -6,7 +6,7 @@
 CREATE OR REPLACE FUNCTION outbox.fetch(firsts bigint[], lasts bigint[], max_events integer, max_bytes bigint)
 RETURNS TABLE (
     id bigint, enqueued_at timestamptz, size integer, charged_attempts integer, was_refused boolean,
-    on_hold boolean, life_ms bigint, priority integer, message_id text, exchange text, routing_key text, ordering_key text,
+    on_hold boolean, is_probe boolean, life_ms bigint, priority integer, message_id text, exchange text, routing_key text, ordering_key text,
     type text, content_type text, content_encoding text, correlation_id text, reply_to text, headers text,
     payload json, payload_bytes bytea)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
@@ -17,6 +17,7 @@ BEGIN
            e.failures -> -1 ->> 'cause' IN ('forbidden', 'refused'),
            CASE WHEN (SELECT true FROM outbox.hold h WHERE NOT h.lifted ORDER BY h.id LIMIT 1)
                 THEN EXISTS (SELECT FROM outbox.hold_on(e.exchange, e.routing_key, e.id)) END,
+           e.id = ANY (ARRAY(SELECT h.probe_id FROM outbox.hold h ORDER BY h.id)),
            -- RabbitMQ takes a TTL of up to ten years.
            CASE WHEN e.expires_at IS NOT NULL THEN floor(1000 * greatest(0, least(315360000,
                date_part('epoch', e.expires_at) - date_part('epoch', statement_timestamp()))))::bigint END,
