@@ -1,21 +1,25 @@
 #include "broker/connection.h"
 
+#include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "broker/wire.h"
 
-enum { FRAME_MAX = 131072, FRAME_MIN = 8192 };
+enum { FRAME_MAX = 131072, FRAME_MIN = 8192, WRITE_PATIENCE_MS = 5000 };
 
 struct broker {
     amqp_connection_state_t wire;
+    SSL *tls; /* the library's; NULL on plain TCP */
     char *address;
     bool blocked;
     struct short_text alarm;
@@ -62,6 +66,34 @@ bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_re
     return false;
 }
 
+/* Returns how much was sent, which is 0 if the socket is full, or -1. */
+static ssize_t write_some(const struct broker *broker, const unsigned char *bytes, size_t length)
+{
+    if (!broker->tls) {
+        const ssize_t sent = send(broker_socket(broker), bytes, length, MSG_NOSIGNAL);
+        return sent < 0 && errno == EAGAIN ? 0 : sent;
+    }
+    const int sent = SSL_write(broker->tls, bytes, (int)length);
+    if (sent > 0)
+        return sent;
+    return SSL_get_error(broker->tls, sent) == SSL_ERROR_WANT_WRITE ? 0 : -1;
+}
+
+bool wire_write(struct broker *broker, const unsigned char *bytes, size_t length, struct error *err)
+{
+    while (length > 0) {
+        const ssize_t sent = write_some(broker, bytes, length);
+        if (sent < 0)
+            return wire_check(broker, AMQP_STATUS_SOCKET_ERROR, err);
+        if (sent == 0 &&
+            poll(&(struct pollfd){.fd = broker_socket(broker), .events = POLLOUT}, 1, WRITE_PATIENCE_MS) == 0)
+            return wire_check(broker, AMQP_STATUS_TIMEOUT, err);
+        bytes += sent;
+        length -= (size_t)sent;
+    }
+    return true;
+}
+
 bool wire_read(struct broker *broker, amqp_frame_t *frame, struct error *err)
 {
     for (;;) {
@@ -87,6 +119,15 @@ bool wire_read(struct broker *broker, amqp_frame_t *frame, struct error *err)
     }
 }
 
+/* rabbitmq-c exposes only the context of its TLS session, but wire_write needs the session. */
+static void note_session(const SSL *ssl, int where, int result)
+{
+    (void)where;
+    (void)result;
+    struct broker *broker = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
+    broker->tls = (SSL *)ssl;
+}
+
 /* rabbitmq-c reports every TLS failure alike, so the reason is noted on the way. */
 static int note_certificate(int valid, X509_STORE_CTX *store)
 {
@@ -109,6 +150,8 @@ static bool set_up_tls(struct broker *broker, amqp_socket_t *socket, const struc
     const char *cert_file = either(url->certfile, settings->cert_file);
     const char *key_file = either(url->keyfile, *settings->key_file ? settings->key_file : cert_file);
     SSL_CTX *context = amqp_ssl_socket_get_context(socket);
+    SSL_CTX_set_app_data(context, broker);
+    SSL_CTX_set_info_callback(context, note_session);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     if (!(*ca_file ? SSL_CTX_load_verify_file(context, ca_file) : SSL_CTX_set_default_verify_paths(context)))
         return error_set(err, ERROR_CONFIG, "cannot load CA certificates from %s", ca_file);
@@ -123,7 +166,6 @@ static bool set_up_tls(struct broker *broker, amqp_socket_t *socket, const struc
         return true;
     }
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context);
-    SSL_CTX_set_app_data(context, broker);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, note_certificate);
     return X509_VERIFY_PARAM_set1_ip_asc(checks, url->host) || X509_VERIFY_PARAM_set1_host(checks, url->host, 0) ||
            error_set(err, ERROR_CONFIG, "%s is not a host name that a certificate can have", url->host);

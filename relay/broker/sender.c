@@ -1,22 +1,20 @@
 #include "broker/sender.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "broker/envelope.h"
 
-enum { FRAME_OVERHEAD = 8, ENVELOPE_BYTES = 256 };
+enum { MAX_TURN_BYTES = 128 * 1024 };
 
 struct sender {
     struct broker *broker;
-    amqp_connection_state_t wire;
     struct lanes *lanes;
-    struct envelope envelope;
+    struct frames frames;
 
     /* The message being written. */
     amqp_channel_t channel;
@@ -39,9 +37,8 @@ struct sender *sender_new(struct broker *broker, struct lanes *lanes)
 {
     struct sender *sender = xcalloc(1, sizeof *sender);
     sender->broker = broker;
-    sender->wire = wire_of(broker);
     sender->lanes = lanes;
-    envelope_init(&sender->envelope, amqp_get_frame_max(sender->wire));
+    frames_init(&sender->frames, broker);
     return sender;
 }
 
@@ -49,53 +46,41 @@ void sender_free(struct sender *sender)
 {
     for (size_t i = 0; i < COUNT_OF(sender->return_reason); i++)
         free(sender->return_reason[i]);
-    envelope_destroy(&sender->envelope);
+    frames_destroy(&sender->frames);
     free(sender);
 }
 
-static int accept_close(struct sender *sender, amqp_channel_t channel, int code, const char *text)
+static void accept_close(struct sender *sender, amqp_channel_t channel, int code, const char *text)
 {
     lanes_closed(sender->lanes, channel, code, text);
-    return amqp_send_method(sender->wire, channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+    frames_add_method(&sender->frames, channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
 }
 
-static int open_channel(struct sender *sender, amqp_channel_t channel)
+static void take_step(struct sender *sender, struct step step, int64_t now_ms)
 {
-    return amqp_send_method(sender->wire, channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
-}
-
-static int start_message(struct sender *sender, struct step step, int64_t now_ms)
-{
-    enum cause cause;
-    const char *problem = envelope_fill(&sender->envelope, step.event, now_ms, &cause);
-    if (problem) {
-        lanes_unsendable(sender->lanes, step, cause, problem);
-        return AMQP_STATUS_OK;
-    }
-
     sender->channel = (amqp_channel_t)step.channel;
-    sender->unsent = (struct span){step.event->text[EVENT_PAYLOAD], step.event->payload_length};
-    amqp_frame_t header = {.frame_type = AMQP_FRAME_HEADER, .channel = sender->channel};
-    header.payload.properties.class_id = AMQP_BASIC_CLASS;
-    header.payload.properties.body_size = sender->unsent.length;
-    header.payload.properties.decoded = &sender->envelope.properties;
-    const int status =
-        amqp_send_method(sender->wire, sender->channel, AMQP_BASIC_PUBLISH_METHOD, &sender->envelope.method);
-    return status < 0 ? status : amqp_send_frame(sender->wire, &header);
+    if (step.kind == STEP_OPEN_CHANNEL) {
+        frames_add_method(&sender->frames, sender->channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
+        return;
+    }
+    enum cause cause;
+    const char *problem = envelope_add(&sender->frames, sender->channel, step.event, now_ms, &cause);
+    if (problem)
+        lanes_unsendable(sender->lanes, step, cause, problem);
+    else
+        sender->unsent = (struct span){step.event->text[EVENT_PAYLOAD], step.event->payload_length};
 }
 
-static int continue_message(struct sender *sender, size_t length)
+static void continue_message(struct sender *sender, size_t max_length)
 {
-    amqp_frame_t body = {.frame_type = AMQP_FRAME_BODY, .channel = sender->channel};
-    body.payload.body_fragment = (amqp_bytes_t){length, (void *)sender->unsent.bytes};
+    const size_t length = MIN(max_length, sender->unsent.length);
+    frames_add_body(&sender->frames, sender->channel, sender->unsent.bytes, length);
     sender->unsent.bytes += length;
     sender->unsent.length -= length;
-    const int status = amqp_send_frame(sender->wire, &body);
-    if (status < 0 || sender->unsent.length > 0 || sender->close_code == 0)
-        return status;
-    const int code = sender->close_code;
-    sender->close_code = 0;
-    return accept_close(sender, sender->channel, code, sender->close_text.text);
+    if (sender->unsent.length == 0 && sender->close_code != 0) {
+        accept_close(sender, sender->channel, sender->close_code, sender->close_text.text);
+        sender->close_code = 0;
+    }
 }
 
 /* Linux reports a socket writable while a third of its buffer is free. A turn can overshoot its allowance
@@ -107,42 +92,24 @@ static size_t allowance(int socket)
     if (poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) == 0)
         return 0;
     getsockopt(socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &length);
-    return (size_t)MAX(buffer_bytes / 8, 1024);
-}
-
-static void cork(int socket, int on)
-{
-    setsockopt(socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+    return (size_t)MIN(MAX(buffer_bytes / 8, 1024), MAX_TURN_BYTES);
 }
 
 bool sender_write(struct sender *sender, bool may_start, enum sender_want *want, struct error *err)
 {
-    const int socket = broker_socket(sender->broker);
-    const size_t allowed = allowance(socket);
-    const size_t piece = MIN(allowed, (size_t)amqp_get_frame_max(sender->wire) - FRAME_OVERHEAD);
+    const size_t allowed = allowance(broker_socket(sender->broker));
     const int64_t now_ms = clock_now_ms();
-    int status = AMQP_STATUS_OK;
-
     *want = allowed ? SENDER_AGAIN : SENDER_ROOM;
-    cork(socket, true);
-    for (size_t written = 0; written < allowed && status >= 0;) {
-        if (sender->unsent.length > 0) {
-            const size_t length = MIN(piece, sender->unsent.length);
-            status = continue_message(sender, length);
-            written += length;
-            continue;
-        }
-        const struct step step = may_start ? lanes_next(sender->lanes, now_ms) : (struct step){.kind = STEP_NONE};
-        if (step.kind == STEP_NONE) {
+    while (sender->frames.length < allowed && *want == SENDER_AGAIN) {
+        struct step step;
+        if (sender->unsent.length > 0)
+            continue_message(sender, MIN(allowed, sender->frames.max_payload));
+        else if (may_start && (step = lanes_next(sender->lanes, now_ms)).kind != STEP_NONE)
+            take_step(sender, step, now_ms);
+        else
             *want = SENDER_IDLE;
-            break;
-        }
-        status = step.kind == STEP_PUBLISH ? start_message(sender, step, now_ms)
-                                           : open_channel(sender, (amqp_channel_t)step.channel);
-        written += ENVELOPE_BYTES + (step.event && step.event->text[EVENT_HEADERS] ? step.event->size : 0);
     }
-    cork(socket, false);
-    return wire_check(sender->broker, status, err);
+    return frames_send(&sender->frames, sender->broker, err);
 }
 
 static void note_return(struct sender *sender, amqp_channel_t channel, const amqp_basic_return_t *returned)
@@ -153,16 +120,17 @@ static void note_return(struct sender *sender, amqp_channel_t channel, const amq
                   wire_text(returned->exchange).text, wire_text(returned->routing_key).text);
 }
 
-static int take_close(struct sender *sender, amqp_channel_t channel, const amqp_channel_close_t *close)
+static void take_close(struct sender *sender, amqp_channel_t channel, const amqp_channel_close_t *close)
 {
-    if (channel != sender->channel || sender->unsent.length == 0)
-        return accept_close(sender, channel, close->reply_code, wire_text(close->reply_text).text);
-    sender->close_code = MAX(close->reply_code, 1);
-    sender->close_text = wire_text(close->reply_text);
-    return AMQP_STATUS_OK;
+    if (channel == sender->channel && sender->unsent.length > 0) {
+        sender->close_code = MAX(close->reply_code, 1);
+        sender->close_text = wire_text(close->reply_text);
+    } else {
+        accept_close(sender, channel, close->reply_code, wire_text(close->reply_text).text);
+    }
 }
 
-static int take_method(struct sender *sender, amqp_channel_t channel, amqp_method_t method)
+static void take_method(struct sender *sender, amqp_channel_t channel, amqp_method_t method)
 {
     const amqp_basic_ack_t *ack = method.decoded;
     const amqp_basic_nack_t *nack = method.decoded;
@@ -177,16 +145,17 @@ static int take_method(struct sender *sender, amqp_channel_t channel, amqp_metho
         note_return(sender, channel, method.decoded);
         break;
     case AMQP_CHANNEL_OPEN_OK_METHOD:
-        return amqp_send_method(sender->wire, channel, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0});
+        frames_add_method(&sender->frames, channel, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0});
+        break;
     case AMQP_CONFIRM_SELECT_OK_METHOD:
         lanes_opened(sender->lanes, channel);
         break;
     case AMQP_CHANNEL_CLOSE_METHOD:
-        return take_close(sender, channel, method.decoded);
+        take_close(sender, channel, method.decoded);
+        break;
     default:
         break;
     }
-    return AMQP_STATUS_OK;
 }
 
 static int take_frame(struct sender *sender, const amqp_frame_t *frame)
@@ -194,7 +163,7 @@ static int take_frame(struct sender *sender, const amqp_frame_t *frame)
     if (frame->channel > LANES_MAX)
         return AMQP_STATUS_BAD_AMQP_DATA;
     if (frame->frame_type == AMQP_FRAME_METHOD)
-        return take_method(sender, frame->channel, frame->payload.method);
+        take_method(sender, frame->channel, frame->payload.method);
     if (frame->frame_type != AMQP_FRAME_HEADER)
         return AMQP_STATUS_OK;
 
@@ -211,7 +180,7 @@ bool sender_read(struct sender *sender, struct error *err)
 {
     for (amqp_frame_t frame; wire_read(sender->broker, &frame, err);) {
         if (frame.frame_type == 0)
-            return true;
+            return frames_send(&sender->frames, sender->broker, err);
         if (!wire_check(sender->broker, take_frame(sender, &frame), err))
             break;
     }

@@ -1,7 +1,7 @@
 /* Carries out the lanes' steps on a connection, and tells them what the broker answers.
  *
- * rabbitmq-c blocks on a full socket, deaf to alarms and timeouts. So the sender writes frame by frame, and
- * only what the socket has room for. */
+ * rabbitmq-c blocks on a full socket, deaf to alarms and timeouts. So the sender writes a large message in
+ * pieces, and only what the socket has room for. */
 #pragma once
 
 #include "broker/connection.h"

@@ -28,6 +28,9 @@ bool wire_check(const struct broker *broker, int status, struct error *err);
 /* The same for the reply to the latest synchronous call. A channel that the broker closed is ERROR_INPUT. */
 bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_reply_t reply, struct error *err);
 
+/* Sends whole frames. It waits only briefly for room, so the caller should know that there is some. */
+bool wire_write(struct broker *broker, const unsigned char *bytes, size_t length, struct error *err);
+
 /* Gives the next frame for a channel, valid until the next call, or a frame_type of 0 if none has arrived.
  * Frames about the connection itself are dealt with here. */
 bool wire_read(struct broker *broker, amqp_frame_t *frame, struct error *err);

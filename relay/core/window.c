@@ -24,6 +24,7 @@ struct window {
     struct load limit;
     struct load load;
     struct event *events;
+    int64_t highest_id; /* ever admitted; it spares most look-ups */
     struct key *keys;
     struct event_queue ready;
     struct event_queue outcomes[OUTCOME_COUNT];
@@ -88,8 +89,9 @@ size_t window_count(const struct window *window)
 
 bool window_contains(const struct window *window, int64_t id)
 {
-    const struct event *event;
-    HASH_FIND(by_id, window->events, &id, sizeof id, event);
+    const struct event *event = NULL;
+    if (id <= window->highest_id)
+        HASH_FIND(by_id, window->events, &id, sizeof id, event);
     return event != NULL;
 }
 
@@ -182,6 +184,7 @@ void window_admit(struct window *window, struct event *event, int64_t first_asid
         return;
     }
     HASH_ADD(by_id, window->events, id, sizeof event->id, event);
+    window->highest_id = MAX(window->highest_id, event->id);
     add_load(&window->load, event);
     if (!event->text[EVENT_ORDERING_KEY]) {
         if (event->on_hold)

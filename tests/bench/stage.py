@@ -59,6 +59,8 @@ def fresh_stage(postgres: Postgres, rabbitmq: RabbitMQ) -> Iterator[Stage]:
         with Workspace("bench") as workspace:
             yield Stage(postgres, rabbitmq, workspace, channel)
         channel.queue_delete(QUEUE)
+        # The broker's log fills over several runs, and would charge its rollover to whichever came last.
+        rabbitmq.eval("ra_log_wal:force_roll_over(ra_log_wal)")
         # Dropping a database drops its replication slots, but only those that are idle.
         wait_until(lambda: not admin.execute("SELECT FROM pg_replication_slots WHERE active").rowcount,
                    "the replication slots to be released")

@@ -1,0 +1,23 @@
+/* Collects frames, to send many in one system call or TLS record. rabbitmq-c encodes them, but on its own
+ * would send three for each message. */
+#pragma once
+
+#include "broker/wire.h"
+
+struct frames {
+    unsigned char *bytes;
+    size_t length;
+    size_t capacity;
+    size_t max_payload; /* of one frame */
+};
+
+void frames_init(struct frames *frames, const struct broker *broker);
+void frames_destroy(struct frames *frames);
+
+/* These two fail, and add nothing, on what does not fit a frame or a short string. */
+bool frames_add_method(struct frames *frames, amqp_channel_t channel, amqp_method_number_t method, void *arguments);
+bool frames_add_header(struct frames *frames, amqp_channel_t channel, size_t body_size,
+                       amqp_basic_properties_t *properties);
+void frames_add_body(struct frames *frames, amqp_channel_t channel, const char *bytes, size_t length);
+
+bool frames_send(struct frames *frames, struct broker *broker, struct error *err);
