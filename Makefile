@@ -22,7 +22,7 @@ LIBS      = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm -pthread
 SOURCES      := $(wildcard relay/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch])
-SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*.sql) $(MIGRATIONS)
+SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*/*.sql) $(MIGRATIONS)
 objects       = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 SUBMAKE  := $(MAKE) --no-print-directory -s -j$(JOBS)

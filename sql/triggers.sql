@@ -4,4 +4,6 @@ IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'outbox.event'::regclass A
         FOR EACH ROW EXECUTE FUNCTION outbox.check_event();
     CREATE CONSTRAINT TRIGGER commit_event AFTER INSERT ON outbox.event DEFERRABLE INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION outbox.commit_event();
+    CREATE TRIGGER check_event BEFORE UPDATE ON outbox.review
+        FOR EACH ROW EXECUTE FUNCTION outbox.check_event();
 END IF;

@@ -41,17 +41,31 @@ static bool is_control(ucs4_t c)
     return c < 0x20 || (c >= 0x7f && c <= 0x9f) || reorders;
 }
 
+/* Writes up to the first character that needs care, and returns where that is. */
+static const char *print_harmless(FILE *out, const char *text)
+{
+    const char *end = text;
+    ucs4_t c;
+    for (int length; (length = u8_strmbtouc(&c, (const uint8_t *)end)) > 0 && !is_control(c);)
+        end += length;
+    (void)fwrite(text, 1, (size_t)(end - text), out);
+    return end;
+}
+
 void text_print_safely(FILE *out, const char *text)
 {
-    while (*text) {
+    for (; *(text = print_harmless(out, text)); text++)
+        (void)fprintf(out, "\\x%02x", (unsigned char)*text);
+}
+
+void text_print_json(FILE *out, const char *json)
+{
+    while (*(json = print_harmless(out, json))) {
         ucs4_t c;
-        const int length = u8_strmbtouc(&c, (const uint8_t *)text);
-        if (length > 0 && !is_control(c)) {
-            (void)fwrite(text, 1, (size_t)length, out);
-            text += length;
-        } else {
-            (void)fprintf(out, "\\x%02x", (unsigned char)*text++);
-        }
+        json += u8_mbtouc(&c, (const uint8_t *)json, strnlen(json, 4));
+        /* Within a string these are escaped already, so a raw one is white space. */
+        if (c >= 0x20)
+            (void)fprintf(out, "\\u%04x", (unsigned)c);
     }
 }
 
@@ -103,20 +117,30 @@ static char *decode(const char *bytes, size_t length)
     return text;
 }
 
-char *text_read_file(const char *path, size_t max_bytes, struct error *err)
+char *file_read(const char *path, size_t max_bytes, size_t *length, struct error *err)
 {
     FILE *file = fopen(path, "rbe");
     char *bytes = xcalloc(max_bytes + 2, 1);
-    const size_t length = file ? fread(bytes, 1, max_bytes + 1, file) : 0;
-    char *text = NULL;
-    if (!file || ferror(file))
-        error_set(err, ERROR_INPUT, "%s: %m", path);
-    else if (length > max_bytes)
-        error_set(err, ERROR_INPUT, "%s: larger than the limit of %zu bytes", path, max_bytes);
-    else if (!(text = decode(bytes, length)))
-        error_set(err, ERROR_INPUT, "%s: not a text file", path);
+    *length = file ? fread(bytes, 1, max_bytes + 1, file) : 0;
+    const bool ok = file && !ferror(file)
+                        ? *length <= max_bytes ||
+                              error_set(err, ERROR_INPUT, "%s: larger than the limit of %zu bytes", path, max_bytes)
+                        : error_set(err, ERROR_INPUT, "%s: %m", path);
     if (file)
         (void)fclose(file);
+    if (ok)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+char *text_read_file(const char *path, size_t max_bytes, struct error *err)
+{
+    size_t length;
+    char *bytes = file_read(path, max_bytes, &length, err);
+    char *text = bytes ? decode(bytes, length) : NULL;
+    if (bytes && !text)
+        error_set(err, ERROR_INPUT, "%s: not a text file", path);
     free(bytes);
     return text;
 }

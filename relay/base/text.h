@@ -19,11 +19,17 @@ void text_join_lines(char *text);
  * invalid bytes come out as \xNN. */
 void text_print_safely(FILE *out, const char *text);
 
+/* The same for JSON text, which stays equal as JSON and comes out on one line. */
+void text_print_json(FILE *out, const char *json);
+
 /* How many single-character edits separate two names, ignoring case. */
 size_t text_distance(const char *a, const char *b);
 
 /* Removes white space from both ends, in place. */
 char *text_trim(char *text);
+
+/* Reads a file of at most max_bytes. A NUL follows its bytes. */
+char *file_read(const char *path, size_t max_bytes, size_t *length, struct error *err);
 
 /* Reads a text file the same however it was saved: with a byte order mark, CRLF or CR, or as UTF-16. */
 char *text_read_file(const char *path, size_t max_bytes, struct error *err);

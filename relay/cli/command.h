@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "config/settings.h"
-#include "db/db.h"
+#include "ops/filter.h"
 
 enum exit_code {
     EXIT_OK = 0,
@@ -23,7 +23,8 @@ enum exit_code {
 struct invocation {
     struct arguments arguments; /* the words are those after the command's name */
     struct settings *settings;
-    struct db *db; /* open, with a usable schema, if the command's row asks for that */
+    struct db *db;        /* open, with a usable schema, if the command's row asks for that */
+    struct filter filter; /* filled in by selector_read */
     bool json;
     bool error_is_logged;
     enum exit_code exit_code; /* when the command succeeds */
@@ -45,8 +46,11 @@ struct command {
 /* Ends with NULL. The first has an empty path, and is the group of all the others. */
 extern const struct command *const COMMANDS[];
 
-extern const struct command RUN, MIGRATE, CONFIG, CONFIG_CHECK, CONFIG_SHOW;
+extern const struct command RUN, MIGRATE, STATUS, DOCTOR, REPLAY, PAUSE, RESUME, CONFIG, CONFIG_CHECK, CONFIG_SHOW;
+extern const struct command REVIEW, REVIEW_LIST, REVIEW_GROUPS, REVIEW_SHOW, REVIEW_RETRY_COMMAND,
+    REVIEW_DISCARD_COMMAND, REVIEW_RESTORE_COMMAND, REVIEW_EDIT_COMMAND, REVIEW_EXPORT, REVIEW_LOG;
 
 bool invocation_load_settings(struct invocation *call, struct error *err);
+bool invocation_open_database(struct invocation *call, const char *purpose, struct error *err);
 
 void help_print(const struct command *command);

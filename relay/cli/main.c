@@ -17,11 +17,33 @@ static const struct command ROOT = {
                "130 interrupted.",
     .examples = "export OUTBOX_DATABASE_URL=postgresql://localhost/shop OUTBOX_BROKER_URL=amqp://localhost\n"
                 "outbox-relay migrate\n"
-                "outbox-relay run",
+                "outbox-relay run\n"
+                "outbox-relay status",
     .options = WITH(VERSION),
 };
 
-const struct command *const COMMANDS[] = {&ROOT, &MIGRATE, &RUN, &CONFIG, &CONFIG_CHECK, &CONFIG_SHOW, NULL};
+const struct command *const COMMANDS[] = {&ROOT,
+                                          &MIGRATE,
+                                          &RUN,
+                                          &STATUS,
+                                          &DOCTOR,
+                                          &REVIEW,
+                                          &REVIEW_LIST,
+                                          &REVIEW_GROUPS,
+                                          &REVIEW_SHOW,
+                                          &REVIEW_RETRY_COMMAND,
+                                          &REVIEW_DISCARD_COMMAND,
+                                          &REVIEW_RESTORE_COMMAND,
+                                          &REVIEW_EDIT_COMMAND,
+                                          &REVIEW_EXPORT,
+                                          &REVIEW_LOG,
+                                          &REPLAY,
+                                          &PAUSE,
+                                          &RESUME,
+                                          &CONFIG,
+                                          &CONFIG_CHECK,
+                                          &CONFIG_SHOW,
+                                          NULL};
 
 static const enum exit_code EXIT_CODES[] = {
     [ERROR_USAGE] = EXIT_USAGE,
@@ -78,6 +100,12 @@ bool invocation_load_settings(struct invocation *call, struct error *err)
     return (call->settings = preflight_load(call->arguments.option[OPTION_CONFIG], err)) != NULL;
 }
 
+bool invocation_open_database(struct invocation *call, const char *purpose, struct error *err)
+{
+    const struct database_settings *database = &call->settings->database;
+    return (call->db = db_open(database, purpose, database->timeout_ms, err)) && schema_check(call->db, err);
+}
+
 static bool run(const struct command *command, struct invocation *call, struct error *err)
 {
     if (call->arguments.option[OPTION_HELP]) {
@@ -92,12 +120,8 @@ static bool run(const struct command *command, struct invocation *call, struct e
     if (!check_usage(command, &call->arguments, err) ||
         (command->needs >= NEEDS_SETTINGS && !invocation_load_settings(call, err)))
         return false;
-    if (command->needs == NEEDS_DATABASE) {
-        const struct database_settings *database = &call->settings->database;
-        if (!(call->db = db_open(database, command->path, database->timeout_ms, err)) || !schema_check(call->db, err))
-            return false;
-    }
-    return command->run(call, err);
+    return (command->needs != NEEDS_DATABASE || invocation_open_database(call, command->path, err)) &&
+           command->run(call, err);
 }
 
 static void complain(const struct command *command, const struct error *err)
@@ -105,6 +129,8 @@ static void complain(const struct command *command, const struct error *err)
     (void)fputs("outbox-relay: ", stderr);
     text_print_safely(stderr, err->message);
     (void)fputc('\n', stderr);
+    if (err->kind == ERROR_DENIED)
+        (void)fputs("The schema's owner can equip a role with SELECT outbox.grant(ROLE, PROFILE).\n", stderr);
     if (err->kind == ERROR_USAGE)
         (void)fprintf(stderr, "Try 'outbox-relay %s%s--help'.\n", command->path, *command->path ? " " : "");
 }
@@ -123,6 +149,7 @@ int main(int argc, char **argv)
         ok = error_set(&err, ERROR_OTHER, "cannot write the output: %m");
     if (!ok && !call.error_is_logged)
         complain(command, &err);
+    filter_clear(&call.filter);
     db_close(call.db);
     settings_free(call.settings);
     return (int)(ok ? call.exit_code : EXIT_CODES[err.kind]);

@@ -49,6 +49,7 @@ const struct setting SETTINGS[] = {
     {"history.keep", SETTING_DURATION, FIELD(history_keep_ms), .fallback = "7d", .min = 0, .max = 100 * YEAR},
     {"idempotency.keep", SETTING_DURATION, FIELD(idempotency_keep_ms), .fallback = "7d", .min = SECOND,
      .max = 100 * YEAR},
+    {"audit.keep", SETTING_DURATION, FIELD(audit_keep_ms), .fallback = "365d", .min = SECOND, .max = 100 * YEAR},
 
     {"log.level", SETTING_CHOICE, FIELD(log_level), .fallback = "info", .choices = LOG_LEVEL_NAMES},
     {"log.format", SETTING_CHOICE, FIELD(log_format), .fallback = "text", .choices = LOG_FORMAT_NAMES},

@@ -44,6 +44,7 @@ struct settings {
     int64_t window_bytes;
     int64_t history_keep_ms;
     int64_t idempotency_keep_ms;
+    int64_t audit_keep_ms;
     int64_t log_level;  /* enum log_level */
     int64_t log_format; /* enum log_format */
 

@@ -41,6 +41,7 @@ struct span {
 struct event {
     int64_t id;
     int64_t enqueued_at_us;             /* Unix time, by the database's clock */
+    int64_t due_since_us;               /* likewise */
     int64_t expires_at_ms;              /* by the daemon's clock, or NEVER */
     size_t size;                        /* what it counts for against limits in bytes */
     int charged_attempts;               /* so far */

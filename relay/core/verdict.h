@@ -11,6 +11,7 @@ enum cause {
     CAUSE_REFUSED,     /* any other reason for which the broker closed the channel or the connection */
     CAUSE_TOO_LARGE,   /* past the broker's max_message_size or frame_max */
     CAUSE_INVALID,     /* the broker or AMQP does not accept the message as it is */
+    CAUSE_COUNT,
 };
 
 struct verdict {

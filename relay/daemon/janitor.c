@@ -27,7 +27,8 @@ static bool do_round(struct relay *relay, struct error *err)
     const struct settings *settings = relay->settings;
     struct db *db = db_open(&settings->database, "janitor", settings->database.timeout_ms, err);
     const bool ok = db && prune_tidy(db, err) && prune(relay, db, PRUNE_HISTORY, settings->history_keep_ms, err) &&
-                    prune(relay, db, PRUNE_IDEMPOTENCY_KEYS, settings->idempotency_keep_ms, err);
+                    prune(relay, db, PRUNE_IDEMPOTENCY_KEYS, settings->idempotency_keep_ms, err) &&
+                    prune(relay, db, PRUNE_AUDIT, settings->audit_keep_ms, err);
     db_close(db);
     return ok;
 }

@@ -62,11 +62,10 @@ static bool pump_until_finished(struct pump *pump, struct error *err)
     const struct outlook *outlook = &pump->scheduler.outlook;
     if (!store_outlook(&term->store, &pump->scheduler.outlook, err))
         return false;
-    const int64_t known_pause = outlook->latest_pause;
+    const int64_t known_recalls = outlook->recalls;
 
     while (!term->finished) {
-        /* A new pause also applies to what has been read and not yet sent, so the term starts afresh. */
-        if (term->relay->stopping || !relay_is_leading(term->relay) || outlook->latest_pause > known_pause)
+        if (term->relay->stopping || !relay_is_leading(term->relay) || outlook->recalls != known_recalls)
             drain(term);
         if (!take_turns(pump, err))
             return false;

@@ -178,6 +178,17 @@ bool db_call_int(struct db *db, const char *sql, struct params *params, int64_t 
     return rows_free(rows);
 }
 
+char *db_call_json(struct db *db, const char *sql, struct params *params, struct error *err)
+{
+    PGresult *rows = db_call(db, sql, params, err);
+    if (!rows)
+        return NULL;
+    const char *text = rows_count(rows) > 0 ? rows_text(rows, 0, 0) : NULL;
+    char *copy = xstrdup(text ? text : "null");
+    rows_free(rows);
+    return copy;
+}
+
 static void log_notice(void *unused, const PGresult *notice)
 {
     (void)unused;

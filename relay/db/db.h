@@ -23,6 +23,9 @@ struct pg_result *db_call(struct db *db, const char *sql, struct params *params,
 bool db_call_bool(struct db *db, const char *sql, struct params *params, bool *result, struct error *err);
 bool db_call_int(struct db *db, const char *sql, struct params *params, int64_t *result, struct error *err);
 
+/* The same for one text, which the caller frees. It is "null" for NULL or for no row, as suits JSON. */
+char *db_call_json(struct db *db, const char *sql, struct params *params, struct error *err);
+
 /* Starts a statement without waiting. The next call collects its result, and fails if it did. */
 bool db_send(struct db *db, const char *sql, struct error *err);
 

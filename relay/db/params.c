@@ -49,12 +49,18 @@ static void append_int32(struct params *params, uint32_t number)
     append(params, &number, sizeof number);
 }
 
+void params_bytes(struct params *params, const void *bytes, size_t length)
+{
+    params->capacity = length;
+    add(params, bytes ? xcalloc(length, 1) : NULL, true);
+    if (bytes)
+        append(params, bytes, length);
+}
+
 void params_timestamp(struct params *params, int64_t timestamp)
 {
     const uint64_t big_endian = htobe64((uint64_t)timestamp);
-    params->capacity = sizeof big_endian;
-    add(params, xcalloc(1, params->capacity), true);
-    append(params, &big_endian, sizeof big_endian);
+    params_bytes(params, &big_endian, sizeof big_endian);
 }
 
 void params_array(struct params *params, enum param_type type, size_t count)

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PARAMS_MAX = 12 };
+enum { PARAMS_MAX = 16 };
 
 /* The element types of arrays, by their OIDs. */
 enum param_type { PARAM_BIGINT = 20, PARAM_TEXT = 25, PARAM_TIMESTAMP = 1184 };
@@ -25,6 +25,9 @@ struct params {
 void params_text(struct params *params, const char *text);
 void params_int(struct params *params, int64_t number);
 void params_bool(struct params *params, bool value);
+
+/* NULL adds an SQL NULL. */
+void params_bytes(struct params *params, const void *bytes, size_t length);
 
 /* Takes a timestamptz as rows_int returned it. */
 void params_timestamp(struct params *params, int64_t timestamp);

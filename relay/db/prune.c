@@ -5,6 +5,7 @@ bool prune_batch(struct db *db, enum prunable what, int64_t keep_ms, int64_t *po
     static const char *const STATEMENTS[] = {
         [PRUNE_HISTORY] = "SELECT outbox.prune_history($1, $2)",
         [PRUNE_IDEMPOTENCY_KEYS] = "SELECT outbox.prune_idempotency_keys($1, $2)",
+        [PRUNE_AUDIT] = "SELECT outbox.prune_audit($1, $2)",
     };
     struct params params = {0};
     params_int(&params, keep_ms);

@@ -1,19 +1,20 @@
 #include "db/store.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 
 /* From COLUMN_TEXTS on, the columns are in the order of enum event_text. */
 static const char FETCH[] =
-    "SELECT id, enqueued_at, size, charged_attempts, was_refused, on_hold, is_probe, life_ms, priority, payload_bytes, "
-    "message_id, "
-    "exchange, routing_key, ordering_key, type, content_type, content_encoding, correlation_id, reply_to, headers, "
-    "payload FROM outbox.fetch($1, $2, $3, $4)";
+    "SELECT id, enqueued_at, due_since, size, charged_attempts, was_refused, on_hold, is_probe, life_ms, priority, "
+    "payload_bytes, message_id, exchange, routing_key, ordering_key, type, content_type, content_encoding, "
+    "correlation_id, reply_to, headers, payload FROM outbox.fetch($1, $2, $3, $4)";
 enum {
     COLUMN_ID,
     COLUMN_ENQUEUED_AT,
+    COLUMN_DUE_SINCE,
     COLUMN_SIZE,
     COLUMN_CHARGED_ATTEMPTS,
     COLUMN_WAS_REFUSED,
@@ -38,6 +39,7 @@ static struct event *read_event(const struct pg_result *rows, size_t row, int64_
     event->id = rows_int(rows, row, COLUMN_ID, 0);
     /* Unsigned, because 'infinity' is the largest number. It wraps back in list_events. */
     event->enqueued_at_us = (int64_t)((uint64_t)rows_int(rows, row, COLUMN_ENQUEUED_AT, 0) + POSTGRES_EPOCH_US);
+    event->due_since_us = rows_int(rows, row, COLUMN_DUE_SINCE, 0) + POSTGRES_EPOCH_US;
     event->size = (uint32_t)rows_int(rows, row, COLUMN_SIZE, 0);
     event->charged_attempts = (int)rows_int(rows, row, COLUMN_CHARGED_ATTEMPTS, 0);
     event->suspect = rows_bool(rows, row, COLUMN_WAS_REFUSED);
@@ -165,7 +167,16 @@ bool store_settle(const struct store *store, struct event *const *events, size_t
     struct params params = list_events(store, events, count);
     params_text(&params, outcome == OUTCOME_PUBLISHED ? "published" : "expired");
     params_text(&params, store->relay_name);
-    return rows_free(db_call(store->db, "SELECT outbox.settle($1, $2, $3, $4, $5)", &params, err));
+
+    int64_t mean_us = 0;
+    int64_t earliest_us = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        mean_us += events[i]->due_since_us / (int64_t)count;
+        earliest_us = MIN(earliest_us, events[i]->due_since_us);
+    }
+    params_timestamp(&params, mean_us - POSTGRES_EPOCH_US);
+    params_timestamp(&params, earliest_us - POSTGRES_EPOCH_US);
+    return rows_free(db_call(store->db, "SELECT outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err));
 }
 
 bool store_fail(const struct store *store, struct event *const *events, const int64_t *delays_ms, size_t count,
@@ -207,12 +218,12 @@ bool store_stall(const struct store *store, int64_t event_id, struct error *err)
 bool store_outlook(const struct store *store, struct outlook *outlook, struct error *err)
 {
     struct pg_result *rows =
-        db_call(store->db, "SELECT next_due_ms, any_lines, all_paused, latest_pause FROM outbox.outlook()", NULL, err);
+        db_call(store->db, "SELECT next_due_ms, any_lines, all_paused, recalls FROM outbox.outlook()", NULL, err);
     if (rows)
         *outlook = (struct outlook){.next_due_in_ms = rows_int(rows, 0, 0, NEVER),
                                     .any_lines = rows_bool(rows, 0, 1),
                                     .all_paused = rows_bool(rows, 0, 2),
-                                    .latest_pause = rows_int(rows, 0, 3, 0)};
+                                    .recalls = rows_int(rows, 0, 3, 0)};
     return rows_free(rows);
 }
 

@@ -30,7 +30,7 @@ struct outlook {
     int64_t next_due_in_ms; /* or NEVER */
     bool any_lines;         /* some key has events set aside */
     bool all_paused;
-    int64_t latest_pause; /* grows with each new pause */
+    int64_t recalls; /* a change means: drop what has been read and not yet sent */
 };
 
 /* Reads what the cursor covers. The caller owns the events. Their first_aside_ids are looked up only if

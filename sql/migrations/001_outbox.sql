@@ -66,6 +66,7 @@ COMMENT ON COLUMN outbox.waiting.due_at IS
 
 CREATE TABLE outbox.review (
     review_since timestamptz NOT NULL,
+    source       text NOT NULL,
     cause        text NOT NULL,
     last_error   text NOT NULL,
     LIKE outbox.event,
@@ -85,8 +86,63 @@ CREATE TABLE outbox.history (
     PRIMARY KEY (settled_at, id)
 );
 CREATE INDEX history_message_id ON outbox.history (message_id);
+CREATE INDEX history_discarded ON outbox.history (id) WHERE outcome = 'discarded';
 
 COMMENT ON TABLE outbox.history IS 'Events that were published, expired or discarded, kept for history.keep.';
+COMMENT ON COLUMN outbox.history.payload IS 'With payload_bytes also NULL, the row is a tombstone left by outbox.erase.';
+
+CREATE TABLE outbox.original (
+    edit_id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    edited_at     timestamptz NOT NULL DEFAULT now(),
+    message_id    text COLLATE "C" NOT NULL,
+    enqueued_at   timestamptz NOT NULL,
+    exchange      text NOT NULL,
+    routing_key   text NOT NULL,
+    headers       jsonb,
+    payload       json,
+    payload_bytes bytea
+);
+CREATE INDEX original_message_id ON outbox.original (message_id);
+
+COMMENT ON TABLE outbox.original IS 'An event as it was before each edit, kept for as long as the event is.';
+
+CREATE TABLE outbox.audit (
+    id         bigint GENERATED ALWAYS AS IDENTITY,
+    at         timestamptz NOT NULL DEFAULT now(),
+    event_id   bigint,
+    action     text NOT NULL,
+    db_user    text NOT NULL DEFAULT session_user,
+    actor      text,
+    reason     text,
+    message_id text COLLATE "C",
+    detail     jsonb,
+    PRIMARY KEY (at, id)
+);
+CREATE INDEX audit_event_id ON outbox.audit (event_id);
+CREATE INDEX audit_message_id ON outbox.audit (message_id);
+
+COMMENT ON TABLE outbox.audit IS 'Who did what to which event, when and why. Kept for audit.keep.';
+COMMENT ON COLUMN outbox.audit.actor IS 'The person, as the client names them. Only db_user is authenticated.';
+
+CREATE TABLE outbox.traffic (
+    minute      timestamptz PRIMARY KEY,
+    published   bigint NOT NULL DEFAULT 0,
+    expired     bigint NOT NULL DEFAULT 0,
+    failed      bigint NOT NULL DEFAULT 0,
+    total_delay double precision NOT NULL DEFAULT 0,
+    max_delay   double precision,
+    backlog     bigint
+);
+
+COMMENT ON TABLE outbox.traffic IS 'Counts per minute for the last week, with delays in seconds. See outbox.throughput.';
+
+CREATE TABLE outbox.grantee (
+    role    text,
+    profile text,
+    PRIMARY KEY (role, profile)
+);
+
+COMMENT ON TABLE outbox.grantee IS 'What outbox.grant has given, so that an upgrade can extend it to new objects.';
 
 CREATE TABLE outbox.hold (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -141,3 +197,13 @@ CREATE TABLE outbox.lease (
 INSERT INTO outbox.lease DEFAULT VALUES;
 
 COMMENT ON TABLE outbox.lease IS 'Which relay publishes, and to which vhost. The epoch fences former leaders.';
+
+CREATE TABLE outbox.recall_counter (
+    singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
+    recalls   bigint NOT NULL DEFAULT 0
+);
+INSERT INTO outbox.recall_counter DEFAULT VALUES;
+
+COMMENT ON TABLE outbox.recall_counter IS 'When it changes, the leader drops what it has read and not yet sent.';
+
+COMMENT ON TABLE outbox.migration IS 'The migrations applied, and a checksum of the functions and views.';

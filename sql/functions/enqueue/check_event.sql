@@ -1,5 +1,5 @@
--- The one set of checks, for enqueue, INSERT and COPY alike: refuses what could never be sent, and fills
--- in the message id and the size. It runs in the application's transaction, so the usual event passes
+-- The one set of checks, for enqueue, INSERT, COPY and edits alike: refuses what could never be sent, and
+-- fills in the message id and the size. It runs in the application's transaction, so the usual event passes
 -- through as few expressions as possible.
 CREATE OR REPLACE FUNCTION outbox.check_event() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

@@ -23,7 +23,8 @@ BEGIN
         EXIT WHEN FOUND;
     END LOOP;
 
-    IF first.fingerprint <> digest THEN
+    -- outbox.erase blanks the fingerprint.
+    IF first.fingerprint NOT IN (digest, '') THEN
         RAISE unique_violation USING
             MESSAGE = format('outbox: idempotency_key %L was already used with another payload', new_key),
             DETAIL = format('It belongs to message %s.', first.message_id);

@@ -2,7 +2,8 @@
 CREATE OR REPLACE FUNCTION outbox.expire_waiting(relay_name text, max_events integer, max_bytes bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    keys text[];
+    keys   text[];
+    events bigint;
 BEGIN
     WITH candidate AS (
         SELECT w.id, w.size FROM outbox.waiting w WHERE w.expires_at <= now()
@@ -21,8 +22,10 @@ BEGIN
                content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes
         FROM moved
     )
-    SELECT array_agg(ordering_key) INTO keys FROM moved WHERE kind <> 'scheduled';
+    SELECT array_agg(ordering_key), count(*) INTO keys, events FROM moved;
 
-    PERFORM outbox.advance_lines(keys, at_once => true);
+    IF events > 0 THEN
+        PERFORM outbox.advance_lines(keys, at_once => true), outbox.count_traffic(expired => events);
+    END IF;
 END
 $$;

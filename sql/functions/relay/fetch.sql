@@ -5,15 +5,25 @@
 -- no choice but index scans.
 CREATE OR REPLACE FUNCTION outbox.fetch(firsts bigint[], lasts bigint[], max_events integer, max_bytes bigint)
 RETURNS TABLE (
-    id bigint, enqueued_at timestamptz, size integer, charged_attempts integer, was_refused boolean,
-    on_hold boolean, is_probe boolean, life_ms bigint, priority integer, message_id text, exchange text, routing_key text, ordering_key text,
-    type text, content_type text, content_encoding text, correlation_id text, reply_to text, headers text,
-    payload json, payload_bytes bytea)
+    id bigint, enqueued_at timestamptz, due_since timestamptz, size integer, charged_attempts integer,
+    was_refused boolean, on_hold boolean, is_probe boolean, life_ms bigint, priority integer, message_id text,
+    exchange text, routing_key text, ordering_key text, type text, content_type text, content_encoding text,
+    correlation_id text, reply_to text, headers text, payload json, payload_bytes bytea)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
+    -- A pass over the sizes alone is cheaper than a running sum over whole rows. Being STABLE, the function
+    -- has one snapshot throughout.
+    IF (SELECT sum(e.size) FROM outbox.events_in(firsts, lasts, max_events) e) > max_bytes THEN
+        SELECT count(*) INTO max_events
+        FROM (SELECT sum(e.size) OVER (ROWS UNBOUNDED PRECEDING) - e.size AS bytes_before
+              FROM outbox.events_in(firsts, lasts, max_events) e) sized
+        WHERE sized.bytes_before < max_bytes;
+    END IF;
+
     RETURN QUERY
-    SELECT e.id, e.enqueued_at, e.size, e.attempts - e.excused_attempts,
+    SELECT e.id, e.enqueued_at, least(greatest(e.enqueued_at, e.deliver_at, 'epoch'), now()),
+           e.size, e.attempts - e.excused_attempts,
            e.failures -> -1 ->> 'cause' IN ('forbidden', 'refused'),
            CASE WHEN (SELECT true FROM outbox.hold h WHERE NOT h.lifted ORDER BY h.id LIMIT 1)
                 THEN EXISTS (SELECT FROM outbox.hold_on(e.exchange, e.routing_key, e.id)) END,
@@ -23,12 +33,6 @@ BEGIN
                date_part('epoch', e.expires_at) - date_part('epoch', statement_timestamp()))))::bigint END,
            e.priority, e.message_id, e.exchange, e.routing_key, e.ordering_key, e.type, e.content_type,
            e.content_encoding, e.correlation_id, e.reply_to, e.headers::text, e.payload, e.payload_bytes
-    FROM (SELECT found.*, sum(found.size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes_so_far
-          FROM unnest(firsts, lasts) AS range (first, last),
-               LATERAL (SELECT * FROM outbox.event candidate
-                        WHERE candidate.id BETWEEN range.first AND range.last
-                        ORDER BY candidate.id LIMIT max_events) found
-          LIMIT max_events) e
-    WHERE e.bytes_so_far - e.size < max_bytes;
+    FROM outbox.events_in(firsts, lasts, max_events) e;
 END
 $$;

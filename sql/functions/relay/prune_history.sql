@@ -14,7 +14,13 @@ BEGIN
     ), deleted AS (
         DELETE FROM outbox.history h
         WHERE h.ctid = ANY (ARRAY(SELECT tid FROM candidate WHERE bytes_before < 32 * 1024 * 1024))
-        RETURNING h.settled_at
+        RETURNING h.settled_at, h.message_id, h.enqueued_at, h.excused_attempts > 0 OR h.outcome = 'discarded' AS reviewed
+    ), forgotten AS (
+        DELETE FROM outbox.original o
+        WHERE o.edit_id = ANY (ARRAY(
+            SELECT unnest(ARRAY(SELECT kept.edit_id FROM outbox.original kept
+                                WHERE kept.message_id = d.message_id AND kept.enqueued_at = d.enqueued_at))
+            FROM deleted d WHERE d.reviewed))
     )
     SELECT max(settled_at) INTO reached FROM deleted;
     RETURN reached;

@@ -1,0 +1,143 @@
+#include "ops/doctor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "broker/inspect.h"
+#include "db/schema.h"
+#include "ops/status.h"
+
+struct visit {
+    const struct settings *settings;
+    json_t *findings;
+    struct db *db;
+    struct broker *broker;
+    json_t *facts; /* from outbox.doctor_facts */
+};
+
+static void find(struct visit *visit, const char *check, enum level level, const char *detail, const char *advice,
+                 const char *command)
+{
+    json_array_append_new(visit->findings, json_pack("{ssssss?ss?ss?}", "check", check, "level", LEVEL_NAMES[level],
+                                                     "detail", detail, "advice", advice, "command", command));
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void check_connection(struct visit *visit)
+{
+    struct error err;
+    const struct database_settings *database = &visit->settings->database;
+    if ((visit->db = db_open(database, "doctor", database->timeout_ms, &err)))
+        find(visit, "database", LEVEL_OK, NULL, NULL, NULL);
+    else if (strstr(err.message, "password"))
+        find(visit, "database", LEVEL_CRITICAL, err.message, "Correct the user and password in database.url.", NULL);
+    else
+        find(visit, "database", LEVEL_CRITICAL, err.message,
+             "Check that PostgreSQL is up and writable, and that database.url is right.", NULL);
+}
+
+static void find_own_grant_missing(struct visit *visit, const struct error *denial)
+{
+    struct error err;
+    char *command = db_call_json(visit->db,
+                                 "SELECT format('psql -c \"SELECT outbox.grant(%L, ''monitor'')\"', "
+                                 "              regexp_replace(current_user, '([$`\"])', E'\\\\\\\\\\\\1', 'g'))",
+                                 NULL, &err);
+    find(visit, "grants", LEVEL_CRITICAL, denial->message,
+         "As the owner of the schema, grant this role a profile: monitor, operator or relay.", command);
+    free(command);
+}
+
+static void check_schema(struct visit *visit)
+{
+    struct error err;
+    char *text = NULL;
+    if (!visit->db)
+        return;
+    if (schema_check(visit->db, &err) && (text = db_call_json(visit->db, "SELECT outbox.doctor_facts()", NULL, &err))) {
+        find(visit, "schema", LEVEL_OK, NULL, NULL, NULL);
+        visit->facts = must(json_loads(text, 0, NULL));
+        json_array_extend(visit->findings, json_object_get(visit->facts, "findings"));
+    } else if (err.kind == ERROR_DENIED) {
+        find_own_grant_missing(visit, &err);
+    } else {
+        const bool migrate_helps = strstr(err.message, "outbox-relay migrate") != NULL;
+        find(visit, "schema", LEVEL_CRITICAL, err.message,
+             migrate_helps ? "Run it as the owner of the database."
+                           : "The program and the schema must be of matching releases.",
+             migrate_helps ? "outbox-relay migrate" : NULL);
+    }
+    free(text);
+}
+
+static void check_pooler(struct visit *visit)
+{
+    if (visit->db && db_is_pooled(visit->db))
+        find(visit, "own_pooler", LEVEL_NOTICE, "database.url goes through a pooler",
+             "Everything works, but a relay with this URL polls. For lower delay, point it at PostgreSQL itself.",
+             NULL);
+}
+
+static void check_broker_login(struct visit *visit)
+{
+    const struct broker_settings *broker = &visit->settings->broker;
+    const char *vhost = text_at(visit->facts, "vhost");
+    struct error err;
+    if (broker->urls.count == 0) {
+        find(visit, "broker_login", LEVEL_NOTICE, "broker.url is not set, so the broker was not asked",
+             "Give doctor the relay's settings, with -c.", NULL);
+    } else if (vhost && strcmp(vhost, broker->urls.url[0].vhost) != 0) {
+        error_set(&err, ERROR_CONFIG, "this database publishes to vhost '%s', but broker.url names vhost '%s'", vhost,
+                  broker->urls.url[0].vhost);
+        find(visit, "broker_login", LEVEL_CRITICAL, err.message,
+             "Correct broker.url. Only to move to that vhost, stop every relay and run this.",
+             "psql -c 'SELECT outbox.forget_vhost()'");
+    } else if ((visit->broker = broker_open_any(broker, &(size_t){0}, "outbox-relay doctor", &err))) {
+        find(visit, "broker_login", LEVEL_OK, NULL, NULL, NULL);
+    } else if (strstr(err.message, "ACCESS_REFUSED")) {
+        find(visit, "broker_login", LEVEL_CRITICAL, err.message, "Correct the user and password in broker.url.", NULL);
+    } else if (strstr(err.message, "NOT_ALLOWED")) {
+        find(visit, "broker_login", LEVEL_CRITICAL, err.message,
+             "Create the vhost, or give the user permissions in it.", NULL);
+    } else {
+        find(visit, "broker_login", LEVEL_CRITICAL, err.message,
+             "Check that RabbitMQ is up, and that broker.url and the TLS settings are right.", NULL);
+    }
+}
+
+/* The facts hold a finding for each exchange in use, to be kept if the broker bears it out. Without a broker
+ * to ask, the relay's latest attempt has the word. */
+static void check_exchanges(struct visit *visit)
+{
+    size_t i;
+    json_t *use;
+    json_array_foreach (json_object_get(visit->facts, "exchanges"), i, use) {
+        struct error err;
+        bool exists = !json_is_true(json_object_get(use, "was_missing"));
+        if (visit->broker && !broker_has_exchange(visit->broker, text_at(use, "name"), &exists, &err)) {
+            find(visit, "exchange", LEVEL_WARNING, err.message, "The exchanges could not be checked.", NULL);
+            return;
+        }
+        json_t *finding = json_object_get(use, exists ? "if_present" : "if_missing");
+        if (json_is_object(finding))
+            json_array_append(visit->findings, finding);
+    }
+}
+
+json_t *doctor_examine(const struct settings *settings)
+{
+    static void (*const CHECKS[])(struct visit *) = {check_connection, check_schema, check_pooler, check_broker_login,
+                                                     check_exchanges};
+    struct visit visit = {.settings = settings, .findings = json_array()};
+    for (size_t i = 0; i < COUNT_OF(CHECKS); i++)
+        CHECKS[i](&visit);
+    broker_close(visit.broker, true);
+    db_close(visit.db);
+    json_decref(visit.facts);
+    return visit.findings;
+}

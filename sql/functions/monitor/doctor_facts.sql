@@ -1,0 +1,45 @@
+-- The database's part of `outbox-relay doctor`: its findings, and what to ask the broker.
+CREATE OR REPLACE FUNCTION outbox.doctor_facts() RETURNS json
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH finding AS (
+        SELECT "check", level, detail, advice, command FROM outbox.health
+        UNION ALL
+        SELECT 'grants', 'critical',
+               format('role %L lacks %s of the privileges of its profile, such as %s', role, count(*),
+                      min(privilege || ' on ' || object)),
+               'Grant the profile again, as the owner of the schema.',
+               'psql -c ' || outbox.shell_word(format('SELECT outbox.grant(%L, %L)', role, profile))
+        FROM outbox.missing_grants GROUP BY role, profile
+    ), used AS (
+        SELECT exchange, count(*) AS events, bool_or(cause = 'no_exchange') AS was_missing,
+               bool_or(cause = 'no_exchange' AND in_review) AS needs_retry
+        FROM ((SELECT exchange, NULL AS cause, false AS in_review FROM outbox.event ORDER BY id LIMIT 10000)
+              UNION ALL
+              (SELECT exchange, failures -> -1 ->> 'cause', false FROM outbox.waiting WHERE due_at IS NOT NULL
+               ORDER BY due_at LIMIT 10000)
+              UNION ALL
+              (SELECT exchange, cause, true FROM outbox.review ORDER BY id DESC LIMIT 10000)) sample
+        WHERE exchange <> ''
+        GROUP BY exchange ORDER BY events DESC LIMIT 50
+    )
+    SELECT json_build_object(
+        'vhost', (SELECT vhost FROM outbox.lease),
+        'findings', (SELECT json_agg(finding) FROM finding),
+        'exchanges', (SELECT json_agg(json_build_object(
+            'name', exchange,
+            'was_missing', was_missing,
+            'if_missing', json_build_object(
+                'check', 'exchange', 'level', 'critical',
+                'detail', format('exchange %L does not exist, and events are addressed to it', exchange),
+                'advice', 'Declare it, with the type that its consumers expect, and bind their queues. If the name is '
+                          'a mistake, mend the events with review edit --set-exchange.',
+                'command', format('rabbitmqadmin %sdeclare exchange name=%s type=topic',
+                                  (SELECT '--vhost ' || outbox.shell_word(vhost) || ' ' FROM outbox.lease),
+                                  outbox.shell_word(exchange))),
+            'if_present', CASE WHEN needs_retry THEN json_build_object(
+                'check', 'exchange', 'level', 'warning',
+                'detail', format('exchange %L exists now, but events that missed it are in review', exchange),
+                'advice', 'Retry them.',
+                'command', 'outbox-relay review retry --cause no_exchange --exchange ' || outbox.shell_word(exchange)) END))
+            FROM used))
+$$;

@@ -1,0 +1,29 @@
+CREATE OR REPLACE VIEW outbox.backlog AS
+SELECT b.exchange, b.routing_key, b.state, b.events, b.bytes,
+       CASE WHEN b.due_since <= now() AND isfinite(b.due_since) THEN now() - b.due_since END AS oldest_due_age,
+       (SELECT min(h.reason) FROM outbox.hold h
+        WHERE NOT h.lifted AND coalesce(h.exchange = b.exchange, true)
+          AND coalesce(h.routing_key = b.routing_key, true)) AS hold
+FROM (SELECT e.exchange, e.routing_key,
+             CASE WHEN e.kind = 'scheduled' THEN 'scheduled'
+                  WHEN e.kind = 'retry' THEN 'retrying'
+                  WHEN head.id < e.id THEN 'blocked'
+                  WHEN e.attempts > 0 THEN 'retrying'
+                  ELSE 'pending'
+             END AS state,
+             count(*) AS events, sum(e.size) AS bytes, min(greatest(e.enqueued_at, e.deliver_at)) AS due_since
+      FROM (SELECT 'event' AS kind, id, exchange, routing_key, ordering_key, attempts, size, enqueued_at, deliver_at
+            FROM outbox.event
+            UNION ALL
+            SELECT kind, id, exchange, routing_key, ordering_key, attempts, size, enqueued_at, deliver_at
+            FROM outbox.waiting) e
+      LEFT JOIN outbox.line_head head USING (ordering_key)
+      GROUP BY 1, 2, 3
+      UNION ALL
+      SELECT exchange, routing_key, 'review', count(*), sum(size), min(greatest(enqueued_at, deliver_at))
+      FROM outbox.review GROUP BY 1, 2) b;
+
+COMMENT ON VIEW outbox.backlog IS 'Undelivered events, counted exactly, by destination and state.';
+COMMENT ON COLUMN outbox.backlog.oldest_due_age IS
+    'How long the oldest event has been due. NULL while all are in the future, which is not lag.';
+COMMENT ON COLUMN outbox.backlog.hold IS 'paused or stalled, if the destination is on hold.';
