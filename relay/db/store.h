@@ -5,7 +5,7 @@
 #include "core/window.h"
 #include "db/db.h"
 
-enum { STORE_MAX_BATCH = 2048 };
+enum { STORE_MAX_BATCH = 1024 };
 
 struct store {
     struct db *db;

@@ -29,7 +29,7 @@ def play(postgres: Postgres, rabbitmq: RabbitMQ, workspace: Workspace) -> None:
 
     with (psycopg.connect(postgres.url(), autocommit=True) as database,
           pika.BlockingConnection(pika.URLParameters(rabbitmq.url())) as broker):
-        shop = Shop(database, broker.channel())
+        shop = Shop(database, broker.channel(), RELAY, env)
         shop.open()
         print(f"\nThe queue '{QUEUE}' takes '{BINDING}' from the exchange '{EXCHANGE}'.")
         for scene in SCENES:

@@ -1,6 +1,9 @@
-"""The three things that the demo shows."""
+"""The things that the demo shows."""
 import json
+import shlex
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 import psycopg
 from pika.adapters.blocking_connection import BlockingChannel
@@ -20,6 +23,8 @@ ATTEMPTS = 3
 class Shop:
     database: psycopg.Connection[Row]
     channel: BlockingChannel
+    program: Path
+    env: dict[str, str]
 
     def open(self) -> None:
         execute(self.database, "CREATE TABLE orders (id integer PRIMARY KEY, item text NOT NULL)")
@@ -40,6 +45,13 @@ class Shop:
         execute(self.database, ending)
         print()
         return message_id
+
+    def cli(self, *args: str) -> int:
+        """Show a command and its output, and return its exit code."""
+        show(f"$ outbox-relay {shlex.join(args)}")
+        result = subprocess.run([self.program, *args], env=self.env, stdout=subprocess.PIPE, text=True)
+        show(result.stdout)
+        return result.returncode
 
     def consume(self) -> str:
         """Show the next message and return its id."""
@@ -93,4 +105,21 @@ def reach_review(shop: Shop) -> None:
           f"The misspelt routing key failed {ATTEMPTS} times, and the event now waits for an operator.")
 
 
-SCENES = (commit, roll_back, reach_review)
+def mend(shop: Shop) -> None:
+    heading("The order's next event waits behind it, until an operator mends the first")
+    behind = shop.enqueue("order.shipped", 1)
+    wait_until(lambda: shop.database.execute("SELECT FROM outbox.waiting").rowcount, "the event to be set aside")
+    [(stuck_id, stuck)] = shop.database.execute("SELECT id, message_id FROM outbox.review").fetchall()
+    print()
+    alarmed = shop.cli("doctor") != 0
+    shop.cli("review", "groups")
+    shop.cli("review", "edit", str(stuck_id), "--set-routing-key", "order.paid", "--reason", "typo")
+    shop.cli("review", "retry", str(stuck_id))
+    received = [shop.consume(), shop.consume()]
+    shop.await_state(behind, "published")
+    print()
+    claim(alarmed and received == [stuck, behind] and shop.cli("status") == 0,
+          "Both events arrived, in order, and all is well again.")
+
+
+SCENES = (commit, roll_back, reach_review, mend)

@@ -67,7 +67,8 @@ class RabbitMQ(Server):
     def eval(self, erlang: str, timeout: float = PATIENCE_S) -> str:
         """Evaluate expressions on the node, within milliseconds, and return the last value as one line."""
         output = self._workspace.run(
-            [self._erl_call, "-address", f"{LOOPBACK}:{self._distribution_port}", "-r", "-e",
+            [self._erl_call, "-address", f"{LOOPBACK}:{self._distribution_port}", "-e",
+             "-h", f"eval_{secrets.token_hex(8)}",  # names drawn by -r repeat, and the node refuses a twin
              "-fetch_stdout", "-no_result_term"],
             stdin=EVAL_TEMPLATE.format(erlang.strip().removesuffix(".")), timeout=timeout)
         _, succeeded, value = output.rpartition("\n=> ")
