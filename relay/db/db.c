@@ -223,7 +223,7 @@ struct db *db_open(const struct database_settings *settings, const char *purpose
     free(password);
     PQsetNoticeReceiver(db->connection, log_notice, NULL);
 
-    int64_t backend_pid;
+    int64_t backend_pid = 0;
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
         !PQenterPipelineMode(db->connection)) {
         connection_failed(db, err);
