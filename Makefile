@@ -76,8 +76,7 @@ lint:
 	@$(INSTALL) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(SUBMAKE) BUILD=build/lint WERROR=-Werror all build/lint/ceiling
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) 2>&1 \
-	    | { ! grep -v 'warnings\? generated'; }
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 	$(PYTHON) -m flake8
 	shellcheck .ci/run sql/bundle tests/lint/layers $(INSTALL)
 	$(RUN_PY) lint.sql build/lint/schema.sql

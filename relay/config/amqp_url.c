@@ -28,7 +28,7 @@ static const struct query_option {
 
 static char *unescape(const char *first, const char *after_last, const char *fallback)
 {
-    if (first == after_last)
+    if (!first || first == after_last)
         return xstrdup(fallback);
     char *text = must(strndup(first, (size_t)(after_last - first)));
     uriUnescapeInPlaceA(text);
