@@ -82,6 +82,12 @@ struct load window_room(const struct window *window)
     };
 }
 
+bool window_is_nearly_full(const struct window *window)
+{
+    const struct load room = window_room(window);
+    return room.events <= window->limit.events / 16 || room.bytes <= window->limit.bytes / 16;
+}
+
 size_t window_count(const struct window *window)
 {
     return window->load.events;

@@ -22,6 +22,10 @@ void window_free(struct window *window);
 
 /* How much more it takes. The event that crosses the limit in bytes may be of any size. */
 struct load window_room(const struct window *window);
+
+/* Nothing is read or released into such a window, so that batches stay large. */
+bool window_is_nearly_full(const struct window *window);
+
 size_t window_count(const struct window *window);
 bool window_contains(const struct window *window, int64_t id);
 

@@ -47,15 +47,14 @@ void reader_free(struct reader *reader)
     free(reader);
 }
 
-/* A nearly full window waits for more room, so that reads stay large. */
 static bool find_room(struct term *term, struct load *limit)
 {
-    const struct settings *settings = term->relay->settings;
     pthread_mutex_lock(&term->lock);
     const struct load room = window_room(term->window);
+    const bool nearly_full = window_is_nearly_full(term->window);
     pthread_mutex_unlock(&term->lock);
     *limit = (struct load){MIN(room.events, STORE_MAX_BATCH), MIN(room.bytes, BATCH_BYTES)};
-    return room.events > (size_t)settings->window_events / 16 && room.bytes > (size_t)settings->window_bytes / 16;
+    return !nearly_full;
 }
 
 static bool read_batch(struct reader *reader, struct load limit, struct error *err)

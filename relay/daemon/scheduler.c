@@ -11,6 +11,7 @@ enum {
     SOON_MS = 50,
     BUSY_PAUSE_MS = 500,
     MAX_RELEASE = 1024,
+    MAX_RELEASE_BYTES = 2 << 20,
     /* Less than a key may hold in the window, so that what is released is not parked again. */
     RELEASE_SHARE = 8,
 };
@@ -27,23 +28,30 @@ static bool look(struct scheduler *scheduler, struct error *err)
     return true;
 }
 
+/* What is released is read first, so it gets at most half of the next read. New events get the rest. */
 static struct load release_limit(const struct scheduler *scheduler)
 {
-    const struct settings *settings = scheduler->term->relay->settings;
-    return (struct load){.events = (size_t)MIN(MAX(settings->window_events / RELEASE_SHARE, 1), MAX_RELEASE),
-                         .bytes = (size_t)settings->window_bytes / RELEASE_SHARE};
+    struct term *term = scheduler->term;
+    const struct settings *settings = term->relay->settings;
+    pthread_mutex_lock(&term->lock);
+    const struct load room = window_room(term->window);
+    pthread_mutex_unlock(&term->lock);
+
+    const size_t events = MIN(room.events / 2, (size_t)settings->window_events / RELEASE_SHARE);
+    const size_t bytes = MIN(room.bytes / 2, (size_t)settings->window_bytes / RELEASE_SHARE);
+    return (struct load){.events = MAX(MIN(events, MAX_RELEASE), 1), .bytes = MIN(bytes, MAX_RELEASE_BYTES)};
 }
 
+/* It must ask for no more room than the reader does, or a backlog would always take that room first. */
 static int64_t release_at_ms(const struct scheduler *scheduler)
 {
     struct term *term = scheduler->term;
-    const struct load limit = release_limit(scheduler);
     pthread_mutex_lock(&term->lock);
-    const struct load room = window_room(term->window);
+    const bool nearly_full = window_is_nearly_full(term->window);
     const bool keys_finished = window_has_finished_keys(term->window);
     pthread_mutex_unlock(&term->lock);
 
-    if (!term->connected || scheduler->outlook.all_paused || room.events < limit.events || room.bytes < limit.bytes)
+    if (!term->connected || scheduler->outlook.all_paused || nearly_full)
         return NEVER;
     return MAX(keys_finished ? 0 : scheduler->release_at_ms, scheduler->busy_until_ms);
 }
