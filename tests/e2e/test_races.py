@@ -1,5 +1,9 @@
 """Interleavings of the relay with writers, operators and itself."""
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+
+from support.wait import wait_until
 
 
 def load_slow_backlog(stack, count, pad):
@@ -16,3 +20,20 @@ def test_a_backlog_does_not_starve_retries(stack, window, pad):
     stack.relay(retry_delays="50ms", retry_max_attempts="4", **window)
     stack.wait_for_state(failing, "review")
     assert stack.one("SELECT count(*) FROM outbox.event") > 6000
+
+
+def test_enqueue_does_not_wait_for_pruning_that_meets_an_open_erase(db):
+    db.enqueue(idempotency_key="reused")
+    erased = db.enqueue(idempotency_key="erased")
+    operator, janitor, application = db.connect(), db.connect(autocommit=True), db.connect()
+    operator.execute("SELECT outbox.erase(%s)", [[erased]])
+    application.execute("SET lock_timeout = '1s'")
+
+    with ThreadPoolExecutor() as pool:
+        pruning = pool.submit(janitor.execute, "SELECT outbox.prune_idempotency_keys(0, '-infinity')")
+        try:
+            wait_until(lambda: pruning.done() or db.one("SELECT pg_blocking_pids(%s)", [janitor.info.backend_pid]))
+            db.enqueue(idempotency_key="reused", on=application)
+        finally:
+            operator.commit()
+        pruning.result()
