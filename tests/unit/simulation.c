@@ -75,10 +75,11 @@ static void read_events(struct simulation *sim)
             continue;
         ids[count++] = id;
         const struct name key = name_of(row->key);
-        window_admit(sim->window,
-                     make_event(id, name_of(row->message_id).text, name_of(row->exchange).text,
-                                row->key == NO_KEY ? NULL : key.text),
-                     world_first_in_line(world, row->key));
+        struct event *event = make_event(id, name_of(row->message_id).text, name_of(row->exchange).text,
+                                         row->key == NO_KEY ? NULL : key.text);
+        event->on_hold = world->exchange_on_hold[row->exchange];
+        event->expires_at_ms = row->expires_at;
+        window_admit(sim->window, event, world_first_in_line(world, row->key));
     }
     cursor_advance(sim->cursor, ids, count, count < limit);
 }
@@ -104,8 +105,12 @@ static void move_row(struct world *world, const struct event *event)
     if (event->outcome == OUTCOME_PUBLISHED) {
         PROMISE(world, row->arrivals > 0);
         row->place = PUBLISHED;
+    } else if (event->outcome == OUTCOME_EXPIRED) {
+        PROMISE(world, row->expires_at <= world->now);
+        row->place = EXPIRED;
     } else if (event->outcome == OUTCOME_PARKED) {
-        row->place = IN_FOLLOWER;
+        row->place = world->exchange_on_hold[row->exchange] ? IN_HOLD : IN_FOLLOWER;
+        row->due = row->place == IN_FOLLOWER && row->key == NO_KEY;
     } else if (event->cause == CAUSE_NO_EXCHANGE) {
         PROMISE(world, world->exchange_was_missing[row->exchange]);
         row->place = IN_RETRY;
@@ -128,10 +133,38 @@ static void record(struct simulation *sim)
     }
 }
 
+/* As outbox.expire_waiting. */
+static void expire_waiting(struct world *world)
+{
+    for (struct row *row = world->rows; row < world->rows + world->row_count; row++) {
+        if (row->place >= IN_RETRY && row->place <= IN_HOLD && row->expires_at <= world->now) {
+            row->place = EXPIRED;
+            world_advance_line(world, row->key);
+        }
+    }
+}
+
+/* As outbox.lift_holds: the oldest few events of one hold, wherever they are in their lines. */
+static void lift_hold(struct simulation *sim)
+{
+    struct world *world = &sim->world;
+    const int exchange = world_pick(world, EXCHANGES);
+    int count = world->exchange_on_hold[exchange] ? 0 : world_pick(world, 6);
+    for (int64_t id = 1; id <= world->row_count && count > 0; id++) {
+        struct row *row = &world->rows[id - 1];
+        if (row->place == IN_HOLD && row->exchange == exchange) {
+            row->place = IN_EVENT;
+            cursor_revisit(sim->cursor, &id, 1);
+            count--;
+        }
+    }
+}
+
 /* As outbox.release. A follower's own due time is left out, so each line moves on the window's word. */
 static void release(struct simulation *sim)
 {
     struct world *world = &sim->world;
+    expire_waiting(world);
     for (char *key; window_take_finished_keys(sim->window, &key, 1); free(key))
         world_advance_line(world, (int)strtol(key, NULL, 10));
 
@@ -153,6 +186,7 @@ static void release(struct simulation *sim)
             }
         }
     }
+    lift_hold(sim);
 }
 
 static void trade(struct simulation *sim)
@@ -167,7 +201,9 @@ static void trade(struct simulation *sim)
 
 static void send_frame(struct simulation *sim)
 {
-    const struct step step = lanes_next(sim->lanes, 0);
+    const struct step step = lanes_next(sim->lanes, sim->world.now);
+    PROMISE(&sim->world, !step.event || !step.event->on_hold);
+    PROMISE(&sim->world, !step.event || step.event->expires_at_ms > sim->world.now);
     if (step.kind != STEP_NONE)
         pipe_push(&sim->world.channels[step.channel].to_broker,
                   (struct frame){.kind = step.event ? PUBLISH : OPEN, .row = step.event ? (int)step.event->id - 1 : 0});
@@ -247,8 +283,13 @@ START_TEST(the_promises_hold_in_every_interleaving_tried)
 {
     const unsigned first = from_environment("SIMULATION_SEED", 1);
     const unsigned count = from_environment("SIMULATION_SEEDS", getenv("SIMULATION_SEED") ? 1 : DEFAULT_SEEDS);
-    for (unsigned seed = first; seed < first + count; seed++)
+    for (unsigned seed = first; seed < first + count; seed++) {
+        /* After a crash, Check reports the latest mark. */
+        char mark[32];
+        (void)snprintf(mark, sizeof mark, "SIMULATION_SEED=%u", seed);
+        _mark_point(mark, 0);
         simulate(seed);
+    }
 }
 END_TEST
 

@@ -3,6 +3,8 @@
 #include <check.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 int world_pick(struct world *world, int below)
 {
     world->random = world->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
@@ -36,6 +38,7 @@ static void enqueue(struct world *world, int transaction)
     row->key = world_pick(world, KEYS + 1) - 1;
     row->exchange = world_pick(world, EXCHANGES);
     row->message_id = world_pick(world, 4) ? index : -1;
+    row->expires_at = world_pick(world, 8) ? NEVER : world->now + world_pick(world, 1000);
 }
 
 static void end_transaction(struct world *world, int transaction, bool commit)
@@ -95,6 +98,8 @@ void world_step_operator(struct world *world)
     const int exchange = world_pick(world, EXCHANGES);
     if (world_pick(world, 10) == 0)
         world->exchange_missing[exchange] = exchange > 0 && world_faults(world);
+    if (world_pick(world, 10) == 0)
+        world->exchange_on_hold[exchange] = world_faults(world);
     world->exchange_was_missing[exchange] |= world->exchange_missing[exchange];
 }
 
@@ -105,12 +110,17 @@ static bool is_promised_before(const struct row *a, const struct row *b)
     return a->transaction == b->transaction ? a < b : a->committed_at < b->enqueued_at;
 }
 
+static bool is_owed(const struct world *world, const struct row *row)
+{
+    return row->arrivals == 0 && row->place != DISCARDED && row->expires_at > world->now;
+}
+
 static void arrive(struct world *world, struct row *row)
 {
     PROMISE(world, row->place != UNCOMMITTED && row->place != ROLLED_BACK);
     PROMISE(world, row->arrivals <= row->excuses);
     for (const struct row *earlier = world->rows; row->arrivals == 0 && earlier < row; earlier++)
-        PROMISE(world, !is_promised_before(earlier, row) || earlier->arrivals > 0 || earlier->place == DISCARDED);
+        PROMISE(world, !is_promised_before(earlier, row) || !is_owed(world, earlier));
     row->arrivals++;
 }
 

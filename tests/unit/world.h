@@ -8,7 +8,18 @@
 
 enum { ROWS = 120, WRITERS = 3, KEYS = 5, EXCHANGES = 3, CHANNELS = 2, NO_KEY = -1, WIRE_CAPACITY = 4 * ROWS };
 
-enum place { UNCOMMITTED, ROLLED_BACK, IN_EVENT, IN_RETRY, IN_FOLLOWER, IN_REVIEW, PUBLISHED, DISCARDED };
+enum place {
+    UNCOMMITTED,
+    ROLLED_BACK,
+    IN_EVENT,
+    IN_RETRY,
+    IN_FOLLOWER,
+    IN_HOLD,
+    IN_REVIEW,
+    PUBLISHED,
+    DISCARDED,
+    EXPIRED
+};
 
 /* Its id is its index plus one. */
 struct row {
@@ -19,6 +30,7 @@ struct row {
     int transaction;
     long enqueued_at;
     long committed_at;
+    int64_t expires_at;
     bool due;
     int attempts;
     int rejections; /* how often the broker had cause to fail it */
@@ -64,6 +76,7 @@ struct world {
     struct writer writers[WRITERS];
     int transactions;
 
+    bool exchange_on_hold[EXCHANGES];
     bool exchange_missing[EXCHANGES];
     bool exchange_was_missing[EXCHANGES];
     struct channel channels[CHANNELS + 1];
