@@ -38,7 +38,7 @@ all: $(BUILD)/outbox-relay
 $(BUILD)/outbox-relay: $(call objects,$(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(wildcard relay/base/*.c relay/core/*.c relay/config/*.c))
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(wildcard relay/base/*.c relay/core/*.c relay/config/*.c) relay/db/url.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
 
 $(BUILD)/ceiling: $(call objects,tests/bench/ceiling.c)

@@ -24,7 +24,11 @@ static bool has_broken_password(const char *url)
     if (!scheme_end || strncmp(url, "postgres", 8) != 0)
         return false;
     const char *rest = scheme_end + 3 + strcspn(scheme_end + 3, "@/");
-    return *rest && memchr(rest + 1, '@', strcspn(rest + 1, "=")) != NULL;
+    /* Only the value of a query option may have another '@'. */
+    const char *query = strchrnul(rest, '?');
+    const char *first_value = strchrnul(query, '=');
+    const char *at = *rest ? strchr(rest + 1, '@') : NULL;
+    return at && at < first_value;
 }
 
 char *db_describe_url(const char *url, struct error *err)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "config/load.h"
+#include "db/url.h"
 #include "suites.h"
 
 static struct error err;
@@ -103,6 +104,17 @@ START_TEST(broker_urls_are_read_as_providers_print_them)
 }
 END_TEST
 
+START_TEST(a_raw_base64_password_is_not_shown_as_the_database_name)
+{
+    ck_assert_ptr_null(db_describe_url("postgresql://app:c2Vj/cmV0==@db/shop", &err));
+    ck_assert_ptr_null(strstr(err.message, "cmV0"));
+
+    char *described = db_describe_url("postgresql://db/shop?user=app@example", &err);
+    ck_assert_str_eq(described, "user=app@example dbname=shop host=db");
+    free(described);
+}
+END_TEST
+
 TCase *settings_tests(void)
 {
     TCase *tests = tcase_create("settings");
@@ -110,5 +122,6 @@ TCase *settings_tests(void)
     tcase_add_test(tests, the_default_retries_span_hours);
     tcase_add_test(tests, a_variable_wins_over_the_file_and_overrides_inherit_from_it);
     tcase_add_loop_test(tests, broker_urls_are_read_as_providers_print_them, 0, COUNT_OF(URLS));
+    tcase_add_test(tests, a_raw_base64_password_is_not_shown_as_the_database_name);
     return tests;
 }
