@@ -4,13 +4,20 @@
 # make lint     run the formatters and linters
 # make bench    measure the relay beside the broker's limit and other systems
 #
-# The last four first install the Debian packages that they lack.
+# make test-mutants   check that the simulation catches bugs planted in relay/core
+# make test-tsan      run the daemon's tests under ThreadSanitizer; PYTEST_ARGS chooses others
+# make fuzz           run each fuzz target for FUZZ_SECONDS
+#
+# All but the first begin by installing the Debian packages that they lack.
 
 BUILD      ?= build
 CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PYTHON     ?= /usr/bin/python3
 JOBS       ?= $(shell nproc)
 MIGRATIONS ?= $(sort $(wildcard sql/migrations/*.sql))
+
+FUZZ_SECONDS ?= 3
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 PACKAGES := libpq librabbitmq libconfig jansson liburiparser smartcols openssl uuid
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
@@ -30,7 +37,7 @@ INSTALL  := tests/support/install-packages
 RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs lint format bench clean
+.PHONY: all demo test test-programs test-mutants test-tsan fuzz lint format bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/outbox-relay
@@ -40,6 +47,10 @@ $(BUILD)/outbox-relay: $(call objects,$(SOURCES))
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(wildcard relay/base/*.c relay/core/*.c relay/config/*.c) relay/db/url.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+
+FUZZED := $(wildcard relay/base/*.c relay/config/*.c) relay/core/backoff.c relay/db/url.c relay/broker/table.c
+$(FUZZ_TARGETS:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(call objects,$(FUZZED))
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 $(BUILD)/ceiling: $(call objects,tests/bench/ceiling.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrabbitmq
@@ -72,6 +83,28 @@ test:
 	build/asan/unit-tests
 	TEST_BUILD=build/asan $(RUN_PY) pytest $(PYTEST_ARGS)
 
+test-mutants:
+	@$(INSTALL) build test
+	@$(SUBMAKE) BUILD=build/mutants build/mutants/unit-tests
+	$(PYTHON) tests/unit/mutants.py build/mutants
+
+test-tsan:
+	@$(INSTALL) build test
+	@$(SUBMAKE) BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' build/tsan/outbox-relay build/tsan/next/outbox-relay
+	TEST_BUILD=build/tsan $(RUN_PY) pytest $(or $(PYTEST_ARGS),tests/e2e/test_daemon.py tests/e2e/test_retry.py)
+
+# Each target keeps its corpus, and any input that fails it, under build/fuzz.
+fuzz:
+	@$(INSTALL) build fuzz
+	@$(SUBMAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(FUZZ_TARGETS:%=build/fuzz/fuzz-%)
+	@for target in $(FUZZ_TARGETS); do \
+	    mkdir -p build/fuzz/corpus/$$target; \
+	    build/fuzz/fuzz-$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 -dict=tests/fuzz/fuzz.dict \
+	        -artifact_prefix=build/fuzz/$$target- build/fuzz/corpus/$$target 2> build/fuzz/$$target.log \
+	        || { tail -n 50 build/fuzz/$$target.log; exit 1; }; \
+	    echo "$$target: $$(tail -n 1 build/fuzz/$$target.log)"; \
+	done
+
 lint:
 	@$(INSTALL) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -93,4 +126,4 @@ bench:
 clean:
 	rm -rf build
 
--include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(UNIT_SOURCES))
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(UNIT_SOURCES) $(wildcard tests/fuzz/*.c))
