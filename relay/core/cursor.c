@@ -55,9 +55,12 @@ static void merge_closer_than(struct builder *next, uint64_t distance)
     next->count = kept + 1;
 }
 
-static void replace_ranges(struct cursor *cursor, struct builder *next)
+/* Merging has unsettled events read again. If that read merged as well, no read would ever get past them, so
+ * the usual limit applies only when there are new ids. */
+static void replace_ranges(struct cursor *cursor, struct builder *next, bool any_new_ids)
 {
-    for (uint64_t distance = 4; next->count > CURSOR_MAX_RANGES; distance *= 2)
+    const size_t limit = (size_t)CURSOR_MAX_RANGES * (any_new_ids ? 1 : 4);
+    for (uint64_t distance = 4; next->count > limit; distance *= 2)
         merge_closer_than(next, distance);
     free(cursor->ranges);
     cursor->ranges = next->ranges;
@@ -70,7 +73,7 @@ struct cursor *cursor_new(void)
     cursor->highest_seen = cursor->highest_at_listing = cursor->final_through = INT64_MIN;
     struct builder everything = builder_for(1);
     append(&everything, INT64_MIN + 1, INT64_MAX);
-    replace_ranges(cursor, &everything);
+    replace_ranges(cursor, &everything, false);
     return cursor;
 }
 
@@ -120,6 +123,7 @@ void cursor_advance(struct cursor *cursor, const int64_t *ids, size_t count, boo
 {
     const int64_t last_found = count ? ids[count - 1] : INT64_MIN;
     const int64_t done_through = complete ? cursor->final_through : MIN(cursor->final_through, last_found);
+    const bool any_new_ids = last_found > cursor->highest_seen;
     cursor->highest_seen = MAX(cursor->highest_seen, last_found);
 
     struct builder next = builder_for(cursor->count + count);
@@ -136,7 +140,7 @@ void cursor_advance(struct cursor *cursor, const int64_t *ids, size_t count, boo
         if (before < range.last)
             append(&next, before + 1, range.last);
     }
-    replace_ranges(cursor, &next);
+    replace_ranges(cursor, &next, any_new_ids);
 }
 
 void cursor_revisit(struct cursor *cursor, const int64_t *ids, size_t count)
@@ -151,7 +155,7 @@ void cursor_revisit(struct cursor *cursor, const int64_t *ids, size_t count)
             i++;
         }
     }
-    replace_ranges(cursor, &next);
+    replace_ranges(cursor, &next, false);
 }
 
 void cursor_note_writers(struct cursor *cursor, const char *const *names, size_t count)

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Past this many ranges, neighbours are merged. That only makes reads cover more. */
+/* When new ids make more ranges than this, neighbours are merged. That only makes reads cover more. */
 enum { CURSOR_MAX_RANGES = 16384 };
 
 struct id_range {

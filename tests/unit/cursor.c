@@ -68,6 +68,29 @@ START_TEST(too_many_gaps_are_merged_and_never_dropped)
 }
 END_TEST
 
+/* A long transaction keeps every gap open, and a broker that does not confirm keeps events in the table. */
+START_TEST(merging_does_not_make_reads_find_the_same_events_for_ever)
+{
+    enum { RUN = 8, SETTLED = RUN * (CURSOR_MAX_RANGES - 1000), UNCONFIRMED = 8000, BATCH = 2048 };
+    static int64_t ids[SETTLED];
+    for (int64_t i = 0; i < SETTLED; i++)
+        ids[i] = 10 + i + i / RUN;
+    cursor_advance(cursor, ids, SETTLED, true);
+
+    const int64_t first = ids[SETTLED - 1] + 100;
+    size_t count = BATCH;
+    for (int reads = 0; count > 0 && reads < 50; reads++) {
+        count = 0;
+        for (int64_t i = 0; i < UNCONFIRMED && count < BATCH; i++) {
+            if (cursor_will_read(cursor, first + 2 * i))
+                ids[count++] = first + 2 * i;
+        }
+        cursor_advance(cursor, ids, count, count < BATCH);
+    }
+    ck_assert_uint_eq(count, 0);
+}
+END_TEST
+
 TCase *cursor_tests(void)
 {
     TCase *tests = tcase_create("cursor");
@@ -76,5 +99,6 @@ TCase *cursor_tests(void)
     tcase_add_test(tests, a_writer_that_came_later_does_not_keep_a_gap_open);
     tcase_add_test(tests, a_read_cut_short_forgets_nothing_past_its_end);
     tcase_add_test(tests, too_many_gaps_are_merged_and_never_dropped);
+    tcase_add_test(tests, merging_does_not_make_reads_find_the_same_events_for_ever);
     return tests;
 }
