@@ -19,7 +19,7 @@ SANITIZER_EXIT = 99
 BASE_ENV = {
     "PATH": os.defpath,
     "LANG": "C.UTF-8",
-    **{f"{name}_OPTIONS": f"exitcode={SANITIZER_EXIT}" for name in ("ASAN", "UBSAN", "TSAN")},
+    **{f"{name}_OPTIONS": f"exitcode={SANITIZER_EXIT}:halt_on_error=1" for name in ("ASAN", "UBSAN", "TSAN")},
 }
 
 
