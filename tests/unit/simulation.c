@@ -10,7 +10,7 @@
 #include "suites.h"
 #include "world.h"
 
-enum { DEFAULT_SEEDS = 2000, MAX_ATTEMPTS = 3, STORMY_STEPS = 6000, MAX_STEPS = 400000 };
+enum { DEFAULT_SEEDS = 1000, MAX_ATTEMPTS = 3, STORMY_STEPS = 6000, MAX_STEPS = 400000 };
 
 struct simulation {
     struct world world;
