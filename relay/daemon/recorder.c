@@ -177,7 +177,8 @@ bool recorder_flush(struct recorder *recorder, struct error *err)
     /* What was to be parked can stay where it is. */
     for (enum outcome outcome = 0; outcome < OUTCOME_PARKED; outcome++) {
         while (pending(recorder, outcome).events > 0) {
-            if (!record_batch(recorder, outcome, err))
+            /* Giving up on what was published would repeat it, so that waits for its locks. */
+            if (!record_batch(recorder, outcome, err) && (err->kind != ERROR_BUSY || sets_aside(outcome)))
                 return false;
         }
     }

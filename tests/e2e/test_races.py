@@ -37,3 +37,19 @@ def test_enqueue_does_not_wait_for_pruning_that_meets_an_open_erase(db):
         finally:
             operator.commit()
         pruning.result()
+
+
+def test_an_open_erase_neither_stops_publishing_nor_causes_duplicates(stack):
+    sent = stack.load(10)
+    operator = stack.connect()
+    operator.execute("SELECT outbox.erase(%s)", [sent[:1]])
+    relay = stack.relay(database_timeout="1s")
+    wait_until(lambda: stack.as_superuser("""SELECT 1 FROM pg_stat_activity
+                                             WHERE datname = current_database() AND wait_event = 'transactionid'"""))
+    sent.append(stack.enqueue())
+    assert stack.received_ids(len(sent)) == sent
+
+    operator.commit()
+    stack.wait_for_states(published=10, discarded=1)
+    assert stack.received_ids() == []
+    assert not relay.logged("publishing_interrupted")

@@ -7,7 +7,8 @@ CREATE OR REPLACE FUNCTION outbox.settle(
     earliest_due timestamptz)
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET lock_timeout = '100ms' AS $$
 DECLARE
     events    bigint;
     published integer := (new_outcome = 'published')::integer;
