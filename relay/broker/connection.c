@@ -25,6 +25,7 @@ struct broker {
     struct short_text alarm;
     int close_code;
     int certificate_problem;
+    bool wants_certificate;
 };
 
 struct short_text wire_text(amqp_bytes_t bytes)
@@ -126,6 +127,16 @@ static void note_session(const SSL *ssl, int where, int result)
     (void)result;
     struct broker *broker = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
     broker->tls = (SSL *)ssl;
+    broker->wants_certificate |= SSL_get_state(ssl) == TLS_ST_CR_CERT_REQ;
+}
+
+/* Left to itself, OpenSSL would wait for a passphrase on the terminal. */
+static int refuse_passphrase(char *buffer, int size, int writing, void *unused)
+{
+    (void)writing;
+    (void)unused;
+    memset(buffer, 0, (size_t)size);
+    return -1;
 }
 
 /* rabbitmq-c reports every TLS failure alike, so the reason is noted on the way. */
@@ -152,12 +163,15 @@ static bool set_up_tls(struct broker *broker, amqp_socket_t *socket, const struc
     SSL_CTX *context = amqp_ssl_socket_get_context(socket);
     SSL_CTX_set_app_data(context, broker);
     SSL_CTX_set_info_callback(context, note_session);
+    SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     if (!(*ca_file ? SSL_CTX_load_verify_file(context, ca_file) : SSL_CTX_set_default_verify_paths(context)))
         return error_set(err, ERROR_CONFIG, "cannot load CA certificates from %s", ca_file);
     if (*cert_file && amqp_ssl_socket_set_key(socket, cert_file, key_file) != AMQP_STATUS_OK)
-        return error_set(err, ERROR_CONFIG, "cannot load the client certificate %s with the key %s", cert_file,
-                         key_file);
+        return error_set(err, ERROR_CONFIG,
+                         "cannot load the client certificate %s with the key %s; they must be a matching pair in PEM, "
+                         "without a passphrase",
+                         cert_file, key_file);
 
     /* OpenSSL does the checking, because rabbitmq-c's own does not know certificates for IP addresses. */
     amqp_ssl_socket_set_verify_hostname(socket, false);
@@ -169,6 +183,31 @@ static bool set_up_tls(struct broker *broker, amqp_socket_t *socket, const struc
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, note_certificate);
     return X509_VERIFY_PARAM_set1_ip_asc(checks, url->host) || X509_VERIFY_PARAM_set1_host(checks, url->host, 0) ||
            error_set(err, ERROR_CONFIG, "%s is not a host name that a certificate can have", url->host);
+}
+
+/* A broker that dislikes how a connection begins just hangs up, so the likely reason is added. */
+static const char *greeting_hint(const struct broker *broker, const struct amqp_url *url, int status)
+{
+    if (status == AMQP_STATUS_OK || status == AMQP_STATUS_TIMEOUT || status == AMQP_STATUS_HOSTNAME_RESOLUTION_FAILED)
+        return NULL;
+    if (status == AMQP_STATUS_BROKER_UNSUPPORTED_SASL_METHOD)
+        return "check auth_mechanism in broker.url against the broker's auth_mechanisms";
+    if (broker->wants_certificate)
+        return "it asked for a client certificate, so check broker.cert_file and broker.key_file";
+    if (!url->tls)
+        return "if that port speaks TLS, start broker.url with amqps://";
+    if (status == AMQP_STATUS_SSL_CONNECTION_FAILED)
+        return "if that port does not speak TLS, start broker.url with amqp://";
+    return NULL;
+}
+
+static bool check_greeting(const struct broker *broker, const struct amqp_url *url, int status, struct error *err)
+{
+    const char *hint = greeting_hint(broker, url, status);
+    if (!hint)
+        return wire_check(broker, status, err);
+    return error_set(err, ERROR_UNAVAILABLE, "RabbitMQ at %s: %s; %s", broker->address, amqp_error_string2(status),
+                     hint);
 }
 
 static bool connect_socket(struct broker *broker, const struct broker_settings *settings, const struct amqp_url *url,
@@ -190,7 +229,7 @@ static bool connect_socket(struct broker *broker, const struct broker_settings *
     if (status == AMQP_STATUS_SOCKET_ERROR)
         return error_set(err, ERROR_UNAVAILABLE, "RabbitMQ at %s: the connection was refused, or there is no route",
                          broker->address);
-    return wire_check(broker, status, err);
+    return check_greeting(broker, url, status, err);
 }
 
 static amqp_table_entry_t text_entry(const char *key, const char *text)
@@ -225,6 +264,8 @@ static bool log_in(struct broker *broker, const struct broker_settings *settings
         (int)(url->heartbeat_s > 0 ? url->heartbeat_s : settings->heartbeat_ms / 1000), &properties,
         external ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN, url->user, password);
     free(password);
+    if (reply.reply_type == AMQP_RESPONSE_LIBRARY_EXCEPTION)
+        return check_greeting(broker, url, MIN(reply.library_error, -1), err);
     return wire_check_reply(broker, 0, reply, err);
 }
 
