@@ -24,6 +24,7 @@ struct sender {
     int close_code;
     struct short_text close_text;
 
+    enum { CHANNEL_CLOSED, CHANNEL_OPEN, CHANNEL_RENEWING } state[LANES_MAX + 1];
     char *return_reason[LANES_MAX + 1]; /* by channel, from a return until its properties arrive */
 };
 
@@ -52,15 +53,32 @@ void sender_free(struct sender *sender)
 
 static void accept_close(struct sender *sender, amqp_channel_t channel, int code, const char *text)
 {
-    lanes_closed(sender->lanes, channel, code, text);
+    /* A close that crosses our own is about no event, and ours is still answered. */
+    if (sender->state[channel] != CHANNEL_RENEWING) {
+        sender->state[channel] = CHANNEL_CLOSED;
+        lanes_closed(sender->lanes, channel, code, text);
+    }
     frames_add_method(&sender->frames, channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+}
+
+static void open_channel(struct sender *sender, amqp_channel_t channel)
+{
+    if (sender->state[channel] == CHANNEL_OPEN) {
+        sender->state[channel] = CHANNEL_RENEWING;
+        frames_add_method(
+            &sender->frames, channel, AMQP_CHANNEL_CLOSE_METHOD,
+            &(amqp_channel_close_t){.reply_code = AMQP_REPLY_SUCCESS, .reply_text = amqp_cstring_bytes("")});
+    } else {
+        sender->state[channel] = CHANNEL_OPEN;
+        frames_add_method(&sender->frames, channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
+    }
 }
 
 static void take_step(struct sender *sender, struct step step, int64_t now_ms)
 {
     sender->channel = (amqp_channel_t)step.channel;
     if (step.kind == STEP_OPEN_CHANNEL) {
-        frames_add_method(&sender->frames, sender->channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
+        open_channel(sender, sender->channel);
         return;
     }
     enum cause cause;
@@ -152,6 +170,9 @@ static void take_method(struct sender *sender, amqp_channel_t channel, amqp_meth
         break;
     case AMQP_CHANNEL_CLOSE_METHOD:
         take_close(sender, channel, method.decoded);
+        break;
+    case AMQP_CHANNEL_CLOSE_OK_METHOD:
+        open_channel(sender, channel);
         break;
     default:
         break;

@@ -14,16 +14,22 @@ enum { SURELY_SMALL_BYTES = 64 * 1024 };
 
 enum { MAX_STALLS_PER_LANE = 16 };
 
+/* The least age at which a channel that has nacked is renewed. It doubles while only excused nacks come. */
+enum { FIRST_RENEWAL_MS = 500, LONGEST_RENEWAL_MS = 8000 };
+
 struct lane {
     char *exchange; /* NULL until first used */
     enum { LANE_CLOSED, LANE_OPENING, LANE_OPEN } state;
     int64_t opening_since_ms;
     bool proven; /* the broker has taken a publish for this exchange on this channel */
     size_t proven_bytes;
-    bool alone; /* the one unconfirmed event must stay alone */
+    bool alone;   /* the one unconfirmed event must stay alone */
+    bool nacked;  /* on this channel */
+    bool resting; /* until its channel is renewed */
+    int64_t renewal_ms;
     uint64_t last_tag;
     struct event_queue queue;
-    struct event_queue twins;  /* a return has no tag, so these wait for an event with the same message id */
+    struct event_queue again;  /* these rejoin the queue with the next answer */
     struct event *unconfirmed; /* by tag, which is also the order of iteration */
     struct event *by_message_id;
     UT_hash_handle hh;
@@ -35,6 +41,7 @@ struct lanes {
     int used;
     int turn;
     size_t careful;
+    int64_t excuse_until_ms;
     size_t unconfirmed;
     struct lane *by_exchange;
     struct event_queue homeless; /* while every channel is busy with another exchange */
@@ -50,7 +57,7 @@ struct lanes *lanes_new(int channels, size_t careful)
     TAILQ_INIT(&lanes->resolved);
     for (int i = 0; i < LANES_MAX; i++) {
         TAILQ_INIT(&lanes->lane[i].queue);
-        TAILQ_INIT(&lanes->lane[i].twins);
+        TAILQ_INIT(&lanes->lane[i].again);
     }
     return lanes;
 }
@@ -64,6 +71,11 @@ void lanes_free(struct lanes *lanes)
         free(lanes->lane[i].exchange);
     }
     free(lanes);
+}
+
+void lanes_excuse_nacks(struct lanes *lanes, int64_t until_ms)
+{
+    lanes->excuse_until_ms = until_ms;
 }
 
 static struct lane *lane_of(struct lanes *lanes, int channel)
@@ -86,6 +98,7 @@ static struct lane *claim_lane(struct lanes *lanes, const char *exchange)
     free(lane->exchange);
     lane->exchange = xstrdup(exchange);
     lane->proven = false;
+    lane->renewal_ms = FIRST_RENEWAL_MS;
     HASH_ADD_KEYPTR(hh, lanes->by_exchange, lane->exchange, strlen(lane->exchange), lane);
     return lane;
 }
@@ -164,7 +177,8 @@ static struct event *next_to_publish(struct lanes *lanes, struct lane *lane, int
             event->outcome = OUTCOME_EXPIRED;
             resolve(lanes, event);
         } else if (find_unconfirmed(lane, message_id, strlen(message_id))) {
-            TAILQ_INSERT_TAIL(&lane->twins, event, link);
+            /* A return has no tag, so it could not be told which of the two it is about. */
+            TAILQ_INSERT_TAIL(&lane->again, event, link);
         } else {
             lane->alone = risky;
             add_unconfirmed(lanes, lane, event, now_ms);
@@ -172,6 +186,28 @@ static struct event *next_to_publish(struct lanes *lanes, struct lane *lane, int
         }
     }
     return NULL;
+}
+
+static void forget_channel(struct lane *lane)
+{
+    lane->state = LANE_CLOSED;
+    lane->proven = false;
+    lane->nacked = false;
+    lane->resting = false;
+    lane->last_tag = 0;
+}
+
+/* Returns false while the lane must send nothing. */
+static bool renew_if_nacked(struct lane *lane, int64_t now_ms)
+{
+    if (!lane->nacked || now_ms < lane->opening_since_ms + lane->renewal_ms)
+        return !lane->resting;
+    if (lane->unconfirmed)
+        return false;
+    if (lane->resting)
+        lane->renewal_ms = MIN(2 * lane->renewal_ms, LONGEST_RENEWAL_MS);
+    forget_channel(lane);
+    return true;
 }
 
 struct step lanes_next(struct lanes *lanes, int64_t now_ms)
@@ -183,6 +219,8 @@ struct step lanes_next(struct lanes *lanes, int64_t now_ms)
         lanes->turn = (lanes->turn + 1) % lanes->used;
         struct lane *lane = &lanes->lane[lanes->turn];
         struct event *event;
+        if (!renew_if_nacked(lane, now_ms))
+            continue;
         if (lane->state == LANE_CLOSED && !TAILQ_EMPTY(&lane->queue)) {
             lane->state = LANE_OPENING;
             lane->opening_since_ms = now_ms;
@@ -228,6 +266,13 @@ static void confirm(struct lanes *lanes, struct lane *lane, struct event *event,
     lane->proven = true;
     lane->proven_bytes = MAX(lane->proven_bytes, event->payload_length);
     lanes->careful -= lanes->careful > 0;
+    lane->nacked |= !ack;
+    if (!ack && (event->is_probe || event->sent_at_ms < lanes->excuse_until_ms)) {
+        lane->resting = true;
+        TAILQ_INSERT_TAIL(&lane->again, event, link);
+        return;
+    }
+    lane->renewal_ms = FIRST_RENEWAL_MS;
     if (!ack)
         event_fail(event, CAUSE_NACKED, "NACK - a queue that the message is routed to is full or unavailable");
     else if (!event->returned)
@@ -247,7 +292,7 @@ void lanes_confirmed(struct lanes *lanes, int channel, uint64_t tag, bool multip
     HASH_FIND(by_tag, lane->unconfirmed, &tag, sizeof tag, event);
     if (event)
         confirm(lanes, lane, event, ack);
-    requeue(lane, &lane->twins);
+    requeue(lane, &lane->again);
 }
 
 void lanes_closed(struct lanes *lanes, int channel, int reply_code, const char *reply_text)
@@ -264,10 +309,8 @@ void lanes_closed(struct lanes *lanes, int channel, int reply_code, const char *
         suspect_count += !event->returned;
         TAILQ_INSERT_TAIL(event->returned ? &lanes->resolved : &suspects, event, link);
     }
-    requeue(lane, &lane->twins);
-    lane->state = LANE_CLOSED;
-    lane->proven = false;
-    lane->last_tag = 0;
+    requeue(lane, &lane->again);
+    forget_channel(lane);
 
     if (suspect_count != 1) {
         requeue(lane, &suspects);
@@ -315,24 +358,52 @@ size_t lanes_unconfirmed(const struct lanes *lanes)
 
 bool lanes_are_quiet(const struct lanes *lanes)
 {
-    for (int i = 0; i < lanes->used; i++) {
-        if (lanes->lane[i].unconfirmed && !lanes->lane[i].unconfirmed->is_probe)
-            return false;
-    }
-    return true;
+    return !lanes_oldest(lanes);
 }
 
-int64_t lanes_waiting_since_ms(const struct lanes *lanes)
+const struct event *lanes_oldest(const struct lanes *lanes)
+{
+    const struct event *oldest = NULL;
+    for (int i = 0; i < lanes->used; i++) {
+        const struct event *event = lanes->lane[i].unconfirmed;
+        if (event && !event->is_probe && (!oldest || event->sent_at_ms < oldest->sent_at_ms))
+            oldest = event;
+    }
+    return oldest;
+}
+
+int64_t lanes_probing_since_ms(const struct lanes *lanes)
 {
     int64_t since_ms = NEVER;
     for (int i = 0; i < lanes->used; i++) {
         const struct lane *lane = &lanes->lane[i];
-        if (lane->unconfirmed)
+        if (lane->unconfirmed && lane->unconfirmed->is_probe)
             since_ms = MIN(since_ms, lane->unconfirmed->sent_at_ms);
         else if (lane->state == LANE_OPENING)
             since_ms = MIN(since_ms, lane->opening_since_ms);
     }
     return since_ms;
+}
+
+static bool goes_elsewhere(const struct event *other, const struct event *event)
+{
+    return !other->is_probe && (strcmp(other->text[EVENT_EXCHANGE], event->text[EVENT_EXCHANGE]) != 0 ||
+                                strcmp(other->text[EVENT_ROUTING_KEY], event->text[EVENT_ROUTING_KEY]) != 0);
+}
+
+bool lanes_serve_others(const struct lanes *lanes, const struct event *event)
+{
+    for (int i = 0; i < lanes->used; i++) {
+        for (const struct event *other = lanes->lane[i].unconfirmed; other; other = other->by_tag.next) {
+            if (goes_elsewhere(other, event))
+                return true;
+        }
+        for (const struct event *other = TAILQ_FIRST(&lanes->lane[i].queue); other; other = TAILQ_NEXT(other, link)) {
+            if (goes_elsewhere(other, event))
+                return true;
+        }
+    }
+    return !TAILQ_EMPTY(&lanes->homeless);
 }
 
 static struct event *first_unreported(const struct lane *lane)

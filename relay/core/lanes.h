@@ -2,7 +2,10 @@
  *
  * A refused publish closes its channel and voids the confirms of its neighbours, without saying which
  * publish it was. So each exchange has a channel of its own, its lane; an event that might be refused goes
- * alone; and only an event that was alone is charged. Lanes borrow their events. */
+ * alone; and only an event that was alone is charged. Lanes borrow their events.
+ *
+ * A channel that first uses a quorum queue while its leader is down can go on nacking for ever, though
+ * another has been elected. So after a nack the lane has its channel opened afresh. */
 #pragma once
 
 #include "core/event.h"
@@ -20,10 +23,14 @@ struct step {
 struct lanes *lanes_new(int channels, size_t careful);
 void lanes_free(struct lanes *lanes);
 
+/* A nack may mean only that a queue has no leader. For a probe, and for what is sent before this time, it is
+ * taken that way: nobody is charged, and the event goes again after a pause. */
+void lanes_excuse_nacks(struct lanes *lanes, int64_t until_ms);
+
 /* Takes every event from the queue. */
 void lanes_add(struct lanes *lanes, struct event_queue *events);
 
-/* The next thing to do, which the caller must then do. */
+/* The next thing to do, which the caller must then do. A channel to be opened may have to be closed first. */
 struct step lanes_next(struct lanes *lanes, int64_t now_ms);
 
 /* Takes back the event of the latest step, which failed before any of it was sent. */
@@ -47,8 +54,14 @@ size_t lanes_unconfirmed(const struct lanes *lanes);
 /* True if nothing but probes is unconfirmed. */
 bool lanes_are_quiet(const struct lanes *lanes);
 
-/* Since when the broker has owed its oldest answer, or NEVER. */
-int64_t lanes_waiting_since_ms(const struct lanes *lanes);
+/* The event that has been unconfirmed for longest, probes aside. NULL if there is none. */
+const struct event *lanes_oldest(const struct lanes *lanes);
+
+/* Since when the broker has owed the answer to a probe or to the opening of a channel, or NEVER. */
+int64_t lanes_probing_since_ms(const struct lanes *lanes);
+
+/* Whether anything but a probe, sent or not, is bound for another destination than this event. */
+bool lanes_serve_others(const struct lanes *lanes, const struct event *event);
 
 /* The oldest unconfirmed event sent before that time, unless one for the same destination has been named
  * and is still unconfirmed. NULL if there is none. */

@@ -14,9 +14,11 @@
 enum {
     TICK_MS = 400,
     DRAIN_MS = 6000,       /* the wait for confirms at the end of a term */
-    SHORT_DRAIN_MS = 1000, /* the same, when one of them is already overdue */
+    SHORT_DRAIN_MS = 1000, /* the same, in an alarm or when one of them is already overdue */
     STALL_MS = 3000,       /* without a confirm for this long, a destination counts as stalled */
     STALL_CHECK_MS = 1000,
+    ELECTION_MS = 5000, /* the node that was lost may have led queues, which nack until they have a new leader */
+    JAM_SHARE = 6,      /* a stall that is in the way of others gets only this part of broker.confirm_timeout */
 };
 
 struct publisher {
@@ -26,6 +28,8 @@ struct publisher {
     struct sender *sender;
     bool blocked;
     int64_t unblocked_at_ms; /* time spent in an alarm does not count against a confirm */
+    int64_t oldest_id;       /* of the unconfirmed events, or 0 */
+    int64_t oldest_since_ms;
     int64_t check_stalls_at_ms;
     int64_t give_up_at_ms;
 };
@@ -100,27 +104,62 @@ static void report_stall(struct publisher *publisher, int64_t sent_before_ms)
     waker_wake(&term->relay->pump_waker);
 }
 
-/* A confirm that never comes may have jammed the whole connection, so the remedy is a new one. Nobody is
- * charged: the outcome is unknown, and not the event's fault. */
+/* An event's wait counts from when it became the oldest. Before that, a slow broker or link was still
+ * working through those ahead of it. */
+static int64_t time_oldest_ms(struct publisher *publisher, const struct event *oldest, int64_t now_ms)
+{
+    if (!oldest || oldest->id != publisher->oldest_id)
+        publisher->oldest_since_ms = now_ms;
+    publisher->oldest_id = oldest ? oldest->id : 0;
+    return now_ms - MAX(publisher->oldest_since_ms, publisher->unblocked_at_ms);
+}
+
+/* The broker stops reading a connection that has sent a stalled queue a few dozen messages, and what has
+ * filled the window keeps the others from even being read. */
+static bool is_in_the_way(struct publisher *publisher, const struct event *stalled)
+{
+    struct term *term = publisher->term;
+    const struct settings *settings = term->relay->settings;
+    pthread_mutex_lock(&term->lock);
+    const struct load room = window_room(term->window);
+    pthread_mutex_unlock(&term->lock);
+    return room.events <= (size_t)settings->window_events / 8 || room.bytes <= (size_t)settings->window_bytes / 8 ||
+           lanes_serve_others(publisher->lanes, stalled);
+}
+
+/* The remedy is a new connection, on which a stalled destination gets only its probe. Nobody is charged:
+ * the outcome is unknown, and not the event's fault. */
+static void time_out(struct term *term, int64_t after_ms)
+{
+    if (!term->draining)
+        log_warn("confirm_timeout", LOG_STR("after", units_duration(after_ms).text));
+    term->draining = true;
+}
+
 static void watch_confirms(struct publisher *publisher, int64_t now_ms)
 {
     struct term *term = publisher->term;
     const int64_t timeout_ms = term->relay->settings->broker.confirm_timeout_ms;
     const int64_t stall_ms = MIN(STALL_MS, timeout_ms);
-    const int64_t waited_ms = now_ms - MAX(lanes_waiting_since_ms(publisher->lanes), publisher->unblocked_at_ms);
+    const int64_t jam_ms = MAX(stall_ms, timeout_ms / JAM_SHARE);
+    const struct event *oldest = lanes_oldest(publisher->lanes);
+    const int64_t waited_ms = time_oldest_ms(publisher, oldest, now_ms);
+    const int64_t probed_ms = now_ms - MAX(lanes_probing_since_ms(publisher->lanes), publisher->unblocked_at_ms);
 
     if (waited_ms >= stall_ms && now_ms >= publisher->check_stalls_at_ms) {
         publisher->check_stalls_at_ms = now_ms + STALL_CHECK_MS;
         report_stall(publisher, now_ms - stall_ms);
+        if (waited_ms >= jam_ms && is_in_the_way(publisher, oldest))
+            time_out(term, jam_ms);
     }
-    if (waited_ms >= timeout_ms && !term->draining) {
-        log_warn("confirm_timeout", LOG_STR("after", units_duration(timeout_ms).text));
-        term->draining = true;
-    }
+    if (MAX(waited_ms, probed_ms) >= timeout_ms)
+        time_out(term, timeout_ms);
+
     /* Hanging up in an alarm makes duplicates and helps nobody, so only a stop does. */
-    if (term->draining && (!publisher->blocked || term->relay->stopping))
-        publisher->give_up_at_ms =
-            MIN(publisher->give_up_at_ms, now_ms + (waited_ms >= stall_ms ? SHORT_DRAIN_MS : DRAIN_MS));
+    if (term->draining && (!publisher->blocked || term->relay->stopping)) {
+        const bool hopeless = publisher->blocked || waited_ms >= stall_ms;
+        publisher->give_up_at_ms = MIN(publisher->give_up_at_ms, now_ms + (hopeless ? SHORT_DRAIN_MS : DRAIN_MS));
+    }
 }
 
 static bool is_done(const struct publisher *publisher, int64_t now_ms)
@@ -157,6 +196,8 @@ static void use_connection(struct term *term, struct broker *broker)
 {
     struct publisher publisher = {.term = term, .broker = broker, .give_up_at_ms = NEVER};
     publisher.lanes = lanes_new(sender_channel_limit(broker), term->legacy->careful);
+    if (term->legacy->connection_was_lost)
+        lanes_excuse_nacks(publisher.lanes, clock_now_ms() + ELECTION_MS);
     publisher.sender = sender_new(broker, publisher.lanes);
     log_info("broker_connected", LOG_STR("address", broker_address(broker)));
     relay_set_broker_status(term->relay, BROKER_CONNECTED, broker_address(broker));
@@ -165,6 +206,7 @@ static void use_connection(struct term *term, struct broker *broker)
 
     const bool intact = publish(&publisher, &term->failure);
     term->failed = !intact;
+    term->legacy->connection_was_lost = !intact;
     term->legacy->careful = broker_took_offence(broker) ? lanes_blamed(publisher.lanes, term->failure.message) : 0;
     trade(&publisher);
 

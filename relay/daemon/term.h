@@ -14,6 +14,7 @@
 struct legacy {
     size_t next_url;
     size_t careful; /* see lanes_new */
+    bool connection_was_lost;
     struct outage broker_outage;
 };
 

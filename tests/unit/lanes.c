@@ -7,14 +7,19 @@ static struct lanes *lanes;
 static struct event *events[EVENTS];
 
 /* Opens channels as asked, and returns how many events went out. */
-static int send_all(void)
+static int send_all_at(int64_t now_ms)
 {
     int sent = 0;
-    for (struct step step; (step = lanes_next(lanes, 0)).kind != STEP_NONE; sent += step.kind == STEP_PUBLISH) {
+    for (struct step step; (step = lanes_next(lanes, now_ms)).kind != STEP_NONE; sent += step.kind == STEP_PUBLISH) {
         if (step.kind == STEP_OPEN_CHANNEL)
             lanes_opened(lanes, step.channel);
     }
     return sent;
+}
+
+static int send_all(void)
+{
+    return send_all_at(0);
 }
 
 static void add_events(size_t careful)
@@ -99,6 +104,38 @@ START_TEST(a_stalled_destination_is_named_once)
 }
 END_TEST
 
+START_TEST(after_a_nack_the_channel_is_renewed_once_it_is_quiet)
+{
+    add_events(0);
+    events[3]->suspect = true;
+    ck_assert_int_eq(send_all(), 1);
+    lanes_confirmed(lanes, 1, 1, false, false);
+    ck_assert_int_eq(send_all(), 2);
+    ck_assert(lanes_next(lanes, 1000).kind == STEP_NONE);
+    lanes_confirmed(lanes, 1, 3, true, true);
+    ck_assert(lanes_next(lanes, 1000).kind == STEP_OPEN_CHANNEL);
+    lanes_opened(lanes, 1);
+    ck_assert_int_eq(send_all_at(1000), 1);
+    lanes_confirmed(lanes, 1, 1, false, true);
+    ck_assert(events[0]->outcome == OUTCOME_FAILED && events[3]->outcome == OUTCOME_PUBLISHED);
+}
+END_TEST
+
+START_TEST(an_excused_nack_is_sent_again_ever_more_slowly_and_in_the_end_charged)
+{
+    add_events(0);
+    lanes_excuse_nacks(lanes, 1000);
+    static const int64_t SENT_AT_MS[] = {0, 500, 1500};
+    for (int i = 0; i < 3; i++) {
+        ck_assert(i == 0 || send_all_at(SENT_AT_MS[i] - 1) == 0);
+        ck_assert_int_eq(send_all_at(SENT_AT_MS[i]), 1);
+        ck_assert(!lanes_has_resolved(lanes));
+        lanes_confirmed(lanes, 1, 1, false, false);
+    }
+    ck_assert(events[0]->outcome == OUTCOME_FAILED && events[1]->outcome == OUTCOME_COUNT);
+}
+END_TEST
+
 TCase *lanes_tests(void)
 {
     TCase *tests = tcase_create("lanes");
@@ -108,5 +145,7 @@ TCase *lanes_tests(void)
     tcase_add_test(tests, a_closed_connection_charges_nobody_the_first_time);
     tcase_add_test(tests, an_event_that_closes_a_careful_connection_is_charged);
     tcase_add_test(tests, a_stalled_destination_is_named_once);
+    tcase_add_test(tests, after_a_nack_the_channel_is_renewed_once_it_is_quiet);
+    tcase_add_test(tests, an_excused_nack_is_sent_again_ever_more_slowly_and_in_the_end_charged);
     return tests;
 }
