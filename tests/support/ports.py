@@ -21,6 +21,13 @@ def free_port() -> int:
     raise RuntimeError("found no free port on the loopback interface")
 
 
+def unsent_bytes(port: int) -> int:
+    """What clients have written to this port, and its server has had no room for."""
+    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    return sum(int(queues.partition(":")[0], 16) for _, _, remote, _, queues, *_ in sockets
+               if remote.endswith(f":{port:04X}"))
+
+
 def _claim(port: int) -> bool:
     # An abstract socket's name is a lock between processes that leaves no file and dies with its holder.
     claim = socket.socket(socket.AF_UNIX)

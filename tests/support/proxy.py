@@ -2,13 +2,15 @@
 import contextlib
 import socket
 import threading
+import time
 
 from support.ports import LOOPBACK, free_port
 
 
 class Link:
-    def __init__(self, client: socket.socket, server: socket.socket) -> None:
+    def __init__(self, client: socket.socket, server: socket.socket, bytes_per_s: int | None) -> None:
         self.client, self.server = client, server
+        self._bytes_per_s = bytes_per_s
         self.server_side_port: int = server.getsockname()[1]
         self.flowing = threading.Event()
         self.flowing.set()
@@ -32,16 +34,19 @@ class Link:
         with contextlib.suppress(OSError):
             while (data := source.recv(1 << 16)) and self.flowing.wait():
                 sink.sendall(data)
+                if self._bytes_per_s:
+                    time.sleep(len(data) / self._bytes_per_s)
         self.flowing.wait()
         self.cut()
         source.close()
 
 
 class Proxy:
-    def __init__(self, server_port: int) -> None:
+    def __init__(self, server_port: int, bytes_per_s: int | None = None) -> None:
         self.port = free_port()
         self.links: list[Link] = []
         self._server_port = server_port
+        self._bytes_per_s = bytes_per_s
         self._silent = False
 
     def __enter__(self) -> "Proxy":
@@ -67,6 +72,12 @@ class Proxy:
         """Let new links work. The silent ones stay silent."""
         self._silent = False
 
+    def heal(self) -> None:
+        """Let every link work again. What was sent in the silence arrives late."""
+        self.restore()
+        for link in self.links:
+            link.flowing.set()
+
     def cut(self) -> None:
         links, self.links = self.links, []
         for link in links:
@@ -77,7 +88,7 @@ class Proxy:
             while True:
                 client, _ = self._listener.accept()
                 try:
-                    link = Link(client, socket.create_connection((LOOPBACK, self._server_port)))
+                    link = Link(client, socket.create_connection((LOOPBACK, self._server_port)), self._bytes_per_s)
                 except OSError:
                     client.close()
                     continue

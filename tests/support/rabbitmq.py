@@ -1,4 +1,4 @@
-"""A throwaway RabbitMQ node."""
+"""Throwaway RabbitMQ nodes."""
 import contextlib
 import os
 import secrets
@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -22,9 +23,10 @@ catch Class__:Reason__:Stack__ -> io:format("~tp", [{{Class__, Reason__, Stack__
 
 
 class RabbitMQ(Server):
-    """`config` holds the keys and values of rabbitmq.conf."""
+    """`config` holds the keys and values of rabbitmq.conf. With `join`, it forms a cluster with that running node."""
 
-    def __init__(self, config: dict[str, str] | None = None) -> None:
+    def __init__(self, config: dict[str, str] | None = None, plugins: Sequence[str] = (),
+                 join: "RabbitMQ | None" = None) -> None:
         self.bindir = Path(os.environ.get("TEST_RABBITMQ_BINDIR") or "/usr/lib/rabbitmq/bin").absolute()
         for program in ("rabbitmq-server", "rabbitmqctl"):
             require_program(self.bindir / program, "TEST_RABBITMQ_BINDIR")
@@ -32,12 +34,20 @@ class RabbitMQ(Server):
         self._path = os.pathsep.join([str(self.bindir), os.environ.get("PATH", os.defpath)])
         self._epmd, self._erl_call = self._find_erlang("epmd"), self._find_erlang("erl_call")
         super().__init__()
-        self._distribution_port, self._epmd_port = free_port(), free_port()
+        self.node: str = f"rabbit{self.port}@localhost"
+        self._plugins = plugins
+        self._distribution_port = free_port()
+        self._epmd_port: int = join._epmd_port if join else free_port()
+        self._cookie: str = join._cookie if join else secrets.token_hex(16)
         self._config = {
             "listeners.tcp.default": f"{LOOPBACK}:{self.port}",
             "disk_free_limit.absolute": "10MB",
             **(config or {}),
         }
+        if join:
+            self._config |= {"cluster_formation.peer_discovery_backend": "classic_config",
+                             "cluster_formation.classic_config.nodes.1": join.node,
+                             "cluster_formation.classic_config.nodes.2": self.node}
 
     def url(self, vhost: str = "/", user: str = "guest", password: str = "guest") -> str:
         vhost, user, password = (quote(part, safe="") for part in (vhost, user, password))
@@ -83,16 +93,17 @@ class RabbitMQ(Server):
 
     def _create(self) -> None:
         files = {
-            ".erlang.cookie": secrets.token_hex(16),
+            ".erlang.cookie": self._cookie,
             "rabbitmq.conf": "".join(f"{key} = {value}\n" for key, value in self._config.items()),
             "rabbitmq-env.conf": "",
-            "enabled_plugins": "[].\n",
+            "enabled_plugins": f"[{','.join(self._plugins)}].\n",
         }
         for name, text in files.items():
             (self.directory / name).write_text(text)
             (self.directory / name).chmod(0o600)
         # Left to itself, Erlang starts an epmd that detaches and stays for ever.
-        self._workspace.spawn([self._epmd], LOG, self._environment())
+        if not is_listening(self._epmd_port):
+            self._workspace.spawn([self._epmd], LOG, self._environment())
         wait_until(lambda: is_listening(self._epmd_port), "epmd to start")
 
     def _environment(self) -> dict[str, str]:
@@ -106,7 +117,7 @@ class RabbitMQ(Server):
             "ERL_CRASH_DUMP_SECONDS": "0",
             # With this set the start script execs the VM, so the pid that we hold is the VM's.
             "RABBITMQ_ALLOW_INPUT": "true",
-            "RABBITMQ_NODENAME": "rabbit@localhost",
+            "RABBITMQ_NODENAME": self.node,
             "RABBITMQ_DIST_PORT": str(self._distribution_port),
             "RABBITMQ_CTL_DIST_PORT_MIN": "0",
             "RABBITMQ_CTL_DIST_PORT_MAX": "0",

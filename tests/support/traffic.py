@@ -51,7 +51,7 @@ class Traffic:
         self._observer: psycopg.Connection[Any] | None = None
 
     def __enter__(self) -> "Traffic":
-        pool = ThreadPoolExecutor(self._writer_count)
+        pool = ThreadPoolExecutor(max(self._writer_count, 1))
         self._writers = [pool.submit(self._write, f"{self._name}-{n}") for n in range(self._writer_count)]
         pool.shutdown(wait=False)
         return self
@@ -65,6 +65,13 @@ class Traffic:
         self._stopping.set()
         for writer in self._writers:
             writer.result(timeout=30)
+
+    def load(self, count: int, pad: int = 0) -> None:
+        """Commit a backlog of events without keys for the first routing key, in one transaction."""
+        message_ids = [f"{self._name}-{secrets.token_hex(8)}" for _ in range(count)]
+        with self._connect(autocommit=True) as connection:
+            connection.execute(ENQUEUE, [self._exchange, pad, message_ids, [], [self._routing_keys[0]] * count])
+        self.ledger.committed.update(dict.fromkeys(message_ids))
 
     def published(self) -> int:
         return wait_until(lambda: self._ask("SELECT count(*) FROM outbox.history WHERE {ours}"), "the database")[0]
