@@ -1,4 +1,4 @@
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM PUBLIC;
+REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox, inbox FROM PUBLIC;
 
 -- A role whose use of the schema has been revoked by hand stays out.
 PERFORM outbox.grant(g.role, g.profile)

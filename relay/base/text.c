@@ -23,6 +23,23 @@ void text_mend_utf8(char *text)
         text[(const char *)bad - text] = '?';
 }
 
+char *text_from_bytes(const char *bytes, size_t length, bool ascii)
+{
+    char *text = xreallocarray(NULL, length + 1, 4);
+    char *out = text;
+    for (size_t at = 0; at < length;) {
+        const unsigned char byte = (unsigned char)bytes[at];
+        const int width = byte < 0x80 ? byte != 0 : ascii ? 0 : u8_mblen((const uint8_t *)bytes + at, length - at);
+        if (width > 0)
+            out = mempcpy(out, bytes + at, (size_t)width);
+        else
+            out += sprintf(out, "\\x%02x", byte);
+        at += (size_t)MAX(width, 1);
+    }
+    *out = '\0';
+    return text;
+}
+
 void text_join_lines(char *text)
 {
     char *out = text;

@@ -12,6 +12,10 @@ bool text_is_utf8(const char *bytes, size_t length);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. Text cut to a length may end in one. */
 void text_mend_utf8(char *text);
 
+/* Makes text of any bytes: a NUL, what is not UTF-8, and with `ascii` all else above 127, come out as \xNN.
+ * The caller frees it. */
+char *text_from_bytes(const char *bytes, size_t length, bool ascii);
+
 /* Turns each run of white space into one space, and trims the end. */
 void text_join_lines(char *text);
 

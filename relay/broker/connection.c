@@ -95,6 +95,17 @@ bool wire_write(struct broker *broker, const unsigned char *bytes, size_t length
     return true;
 }
 
+bool wire_read_bytes(struct broker *broker, char *into, size_t room, size_t *received, struct error *err)
+{
+    const ssize_t result =
+        broker->tls ? SSL_read(broker->tls, into, (int)room) : recv(broker_socket(broker), into, room, 0);
+    *received = result > 0 ? (size_t)result : 0;
+    if (result > 0 ||
+        (broker->tls ? SSL_get_error(broker->tls, (int)result) == SSL_ERROR_WANT_READ : result < 0 && errno == EAGAIN))
+        return true;
+    return wire_check(broker, AMQP_STATUS_CONNECTION_CLOSED, err);
+}
+
 bool wire_read(struct broker *broker, amqp_frame_t *frame, struct error *err)
 {
     for (;;) {

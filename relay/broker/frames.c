@@ -5,12 +5,11 @@
 
 #include "base/memory.h"
 
-/* A frame is its type (1), channel (2) and size (4), the payload, and an end byte. */
-enum { FRAME_START = 7, FRAME_OVERHEAD = 8, METHOD_START = 4, HEADER_START = 12 };
+enum { METHOD_START = 4 };
 
 void frames_init(struct frames *frames, const struct broker *broker)
 {
-    *frames = (struct frames){.max_payload = (size_t)amqp_get_frame_max(wire_of(broker)) - FRAME_OVERHEAD};
+    *frames = (struct frames){.max_payload = (size_t)amqp_get_frame_max(wire_of(broker)) - FRAMES_OVERHEAD};
 }
 
 void frames_destroy(struct frames *frames)
@@ -27,12 +26,12 @@ static void put(unsigned char *at, size_t width, uint64_t number)
 /* Returns where the next frame's payload goes. */
 static unsigned char *begin(struct frames *frames)
 {
-    const size_t needed = frames->length + frames->max_payload + FRAME_OVERHEAD;
+    const size_t needed = frames->length + frames->max_payload + FRAMES_OVERHEAD;
     if (needed > frames->capacity) {
         frames->capacity = 2 * needed;
         frames->bytes = xreallocarray(frames->bytes, frames->capacity, 1);
     }
-    return frames->bytes + frames->length + FRAME_START;
+    return frames->bytes + frames->length + FRAMES_START;
 }
 
 static void finish(struct frames *frames, uint8_t type, amqp_channel_t channel, size_t size)
@@ -41,8 +40,8 @@ static void finish(struct frames *frames, uint8_t type, amqp_channel_t channel, 
     frame[0] = type;
     put(frame + 1, 2, channel);
     put(frame + 3, 4, size);
-    frame[FRAME_START + size] = AMQP_FRAME_END;
-    frames->length += size + FRAME_OVERHEAD;
+    frame[FRAMES_START + size] = AMQP_FRAME_END;
+    frames->length += size + FRAMES_OVERHEAD;
 }
 
 bool frames_add_method(struct frames *frames, amqp_channel_t channel, amqp_method_number_t method, void *arguments)
@@ -63,10 +62,11 @@ bool frames_add_header(struct frames *frames, amqp_channel_t channel, size_t bod
     put(payload, 2, AMQP_BASIC_CLASS);
     put(payload + 2, 2, 0);
     put(payload + 4, 8, body_size);
-    const int size = amqp_encode_properties(AMQP_BASIC_CLASS, properties,
-                                            (amqp_bytes_t){frames->max_payload - HEADER_START, payload + HEADER_START});
+    const int size = amqp_encode_properties(
+        AMQP_BASIC_CLASS, properties,
+        (amqp_bytes_t){frames->max_payload - FRAMES_HEADER_START, payload + FRAMES_HEADER_START});
     if (size >= 0)
-        finish(frames, AMQP_FRAME_HEADER, channel, HEADER_START + (size_t)size);
+        finish(frames, AMQP_FRAME_HEADER, channel, FRAMES_HEADER_START + (size_t)size);
     return size >= 0;
 }
 
@@ -74,6 +74,12 @@ void frames_add_body(struct frames *frames, amqp_channel_t channel, const char *
 {
     memcpy(begin(frames), bytes, length);
     finish(frames, AMQP_FRAME_BODY, channel, length);
+}
+
+void frames_add_heartbeat(struct frames *frames)
+{
+    begin(frames);
+    finish(frames, AMQP_FRAME_HEARTBEAT, 0, 0);
 }
 
 bool frames_send(struct frames *frames, struct broker *broker, struct error *err)

@@ -15,6 +15,7 @@ struct sender {
     struct broker *broker;
     struct lanes *lanes;
     struct frames frames;
+    struct envelopes envelopes;
 
     /* The message being written. */
     amqp_channel_t channel;
@@ -34,11 +35,12 @@ int sender_channel_limit(const struct broker *broker)
     return limit > 0 ? limit : LANES_MAX;
 }
 
-struct sender *sender_new(struct broker *broker, struct lanes *lanes)
+struct sender *sender_new(struct broker *broker, struct lanes *lanes, const struct settings *settings)
 {
     struct sender *sender = xcalloc(1, sizeof *sender);
     sender->broker = broker;
     sender->lanes = lanes;
+    envelopes_init(&sender->envelopes, settings);
     frames_init(&sender->frames, broker);
     return sender;
 }
@@ -47,6 +49,7 @@ void sender_free(struct sender *sender)
 {
     for (size_t i = 0; i < COUNT_OF(sender->return_reason); i++)
         free(sender->return_reason[i]);
+    envelopes_destroy(&sender->envelopes);
     frames_destroy(&sender->frames);
     free(sender);
 }
@@ -82,7 +85,8 @@ static void take_step(struct sender *sender, struct step step, int64_t now_ms)
         return;
     }
     enum cause cause;
-    const char *problem = envelope_add(&sender->frames, sender->channel, step.event, now_ms, &cause);
+    const char *problem =
+        envelope_add(&sender->envelopes, &sender->frames, sender->channel, step.event, now_ms, &cause);
     if (problem)
         lanes_unsendable(sender->lanes, step, cause, problem);
     else

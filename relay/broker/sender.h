@@ -15,7 +15,7 @@ enum sender_want {
 
 int sender_channel_limit(const struct broker *broker);
 
-struct sender *sender_new(struct broker *broker, struct lanes *lanes);
+struct sender *sender_new(struct broker *broker, struct lanes *lanes, const struct settings *settings);
 void sender_free(struct sender *sender);
 
 /* Without `may_start` it only finishes the message that it is in the middle of. */

@@ -28,6 +28,14 @@ bool wire_check(const struct broker *broker, int status, struct error *err);
 /* The same for the reply to the latest synchronous call. A channel that the broker closed is ERROR_INPUT. */
 bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_reply_t reply, struct error *err);
 
+/* Around one synchronous call, on a channel of its own, since a refusal closes the channel. */
+enum { WIRE_CALL_CHANNEL = 1 };
+bool wire_begin_call(struct broker *broker, struct error *err);
+bool wire_end_call(struct broker *broker, struct error *err);
+
+/* Reads what has arrived, past rabbitmq-c. After this, the library must not read again. */
+bool wire_read_bytes(struct broker *broker, char *into, size_t room, size_t *received, struct error *err);
+
 /* Sends whole frames. It waits only briefly for room, so the caller should know that there is some. */
 bool wire_write(struct broker *broker, const unsigned char *bytes, size_t length, struct error *err);
 

@@ -46,7 +46,8 @@ struct command {
 /* Ends with NULL. The first has an empty path, and is the group of all the others. */
 extern const struct command *const COMMANDS[];
 
-extern const struct command RUN, MIGRATE, STATUS, DOCTOR, REPLAY, PAUSE, RESUME, CONFIG, CONFIG_CHECK, CONFIG_SHOW;
+extern const struct command RUN, MIGRATE, STATUS, DOCTOR, REPLAY, PAUSE, RESUME, TOPOLOGY, TOPOLOGY_PLAN,
+    TOPOLOGY_APPLY, CONFIG, CONFIG_CHECK, CONFIG_SHOW;
 extern const struct command REVIEW, REVIEW_LIST, REVIEW_GROUPS, REVIEW_SHOW, REVIEW_RETRY_COMMAND,
     REVIEW_DISCARD_COMMAND, REVIEW_RESTORE_COMMAND, REVIEW_EDIT_COMMAND, REVIEW_EXPORT, REVIEW_LOG;
 

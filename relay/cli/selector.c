@@ -19,16 +19,34 @@ static bool read_time(const struct invocation *call, enum option_id id, char **m
     return !text || (*moment = moment_resolve(call->db, text, err)) || error_wrap(err, "--%s", OPTIONS[id].name);
 }
 
-/* A misspelt cause would match nothing, and look like good news. */
-static bool check_cause(const char *cause, struct error *err)
+/* A misspelt name would match nothing, and look like good news. */
+static bool check_name(const char *what, const char *given, const char *const *names, size_t count, struct error *err)
 {
-    const char *nearest = "cancelled";
-    for (enum cause each = 0; cause && each < CAUSE_COUNT; each++) {
-        if (text_distance(cause, cause_name(each)) < text_distance(cause, nearest))
-            nearest = cause_name(each);
+    const char *nearest = names[0];
+    for (size_t i = 1; given && i < count; i++) {
+        if (text_distance(given, names[i]) < text_distance(given, nearest))
+            nearest = names[i];
     }
-    return !cause || strcmp(cause, nearest) == 0 ||
-           error_set(err, ERROR_USAGE, "there is no cause '%s'; did you mean '%s'?", cause, nearest);
+    return !given || strcmp(given, nearest) == 0 ||
+           error_set(err, ERROR_USAGE, "there is no %s '%s'; did you mean '%s'?", what, given, nearest);
+}
+
+static bool check_names(const struct filter *filter, struct error *err)
+{
+    static const char *const SOURCES[] = {"outbox", "inbox", "dead_letter"};
+    const char *causes[] = {[CAUSE_COUNT] = "cancelled",
+                            "failed",
+                            "fatal",
+                            "crashed",
+                            "rejected",
+                            "expired",
+                            "maxlen",
+                            "delivery_limit",
+                            "malformed"};
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        causes[cause] = cause_name(cause);
+    return check_name("source", filter->source, SOURCES, COUNT_OF(SOURCES), err) &&
+           check_name("cause", filter->cause, causes, COUNT_OF(causes), err);
 }
 
 bool selector_read(struct invocation *call, bool numbers_are_ids, struct error *err)
@@ -53,9 +71,7 @@ bool selector_read(struct invocation *call, bool numbers_are_ids, struct error *
     filter->ordering_key = arguments->option[OPTION_ORDERING_KEY];
     filter->cause = arguments->option[OPTION_CAUSE];
     filter->source = arguments->option[OPTION_SOURCE];
-    if (filter->source && strcmp(filter->source, "outbox") != 0)
-        return error_set(err, ERROR_USAGE, "there is no source '%s'; did you mean 'outbox'?", filter->source);
-    return check_cause(filter->cause, err) && read_time(call, OPTION_SINCE, &filter->since, err) &&
+    return check_names(filter, err) && read_time(call, OPTION_SINCE, &filter->since, err) &&
            read_time(call, OPTION_UNTIL, &filter->until, err) &&
            read_time(call, OPTION_OLDER_THAN, &filter->until, err);
 }

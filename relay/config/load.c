@@ -57,6 +57,10 @@ static bool read_scalar(const struct setting *setting, void *field, const config
 {
     const int type = config_setting_type(node);
     const bool whole = type == CONFIG_TYPE_INT || type == CONFIG_TYPE_INT64;
+    if (setting->type == SETTING_BOOL) {
+        *(int64_t *)field = config_setting_get_bool(node);
+        return type == CONFIG_TYPE_BOOL || error_set(err, ERROR_CONFIG, "expected true or false, without quotes");
+    }
     if (setting->type == SETTING_INT && !whole)
         return error_set(err, ERROR_CONFIG, "expected a whole number, without quotes");
     if (setting->type == SETTING_REAL && !config_setting_is_number(node))
@@ -90,6 +94,59 @@ static bool read_value(const struct loader *loader, const struct setting *settin
     return true;
 }
 
+static bool read_record_member(const struct loader *loader, const struct setting *list, char *record,
+                               const config_setting_t *node)
+{
+    const char *name = config_setting_name(node);
+    const struct setting *nearest = list->record->members;
+    for (const struct setting *member = nearest; member->name; member++) {
+        if (text_distance(name, member->name) < text_distance(name, nearest->name))
+            nearest = member;
+    }
+    if (strcmp(name, nearest->name) == 0)
+        return read_value(loader, nearest, record + nearest->offset, node);
+    error_set(loader->err, ERROR_CONFIG, "unknown in %s; did you mean %s?", list->name, nearest->name);
+    return blame(loader, node, name);
+}
+
+static bool read_records(const struct loader *loader, const struct setting *list, const config_setting_t *node)
+{
+    struct records *records = settings_field(loader->settings, list);
+    records->items = xcalloc((size_t)config_setting_length(node), list->record->size);
+    bool well_formed = config_setting_is_list(node) || config_setting_is_array(node);
+    for (int i = 0; well_formed && i < config_setting_length(node); i++) {
+        const config_setting_t *group = config_setting_get_elem(node, (unsigned)i);
+        char *record = (char *)records->items + records->count++ * list->record->size;
+        well_formed =
+            config_setting_is_group(group) && settings_set_defaults(list->record->members, record, loader->err);
+        for (int j = 0; well_formed && j < config_setting_length(group); j++) {
+            if (!read_record_member(loader, list, record, config_setting_get_elem(group, (unsigned)j)))
+                return false;
+        }
+    }
+    if (!well_formed)
+        error_set(loader->err, ERROR_CONFIG, "expected a list of groups: ( { %s = \"orders\"; } )",
+                  list->record->members->name);
+    return well_formed || blame(loader, node, list->name);
+}
+
+/* Records refer to each other, so they are checked once all are read, in the order of the table. */
+static bool check_records(const struct loader *loader, const config_setting_t *root)
+{
+    for (const struct setting *list = SETTINGS; list->name; list++) {
+        const struct records *records = list->record ? settings_field(loader->settings, list) : &(struct records){0};
+        for (size_t i = 0; i < records->count; i++) {
+            if (!list->record->check(&loader->settings->topology, (char *)records->items + i * list->record->size,
+                                     loader->err))
+                return blame(
+                    loader,
+                    config_setting_get_elem(config_setting_lookup((config_setting_t *)root, list->name), (unsigned)i),
+                    list->name);
+        }
+    }
+    return true;
+}
+
 static bool read_member(struct loader *loader, const config_setting_t *group, const config_setting_t *node)
 {
     char *name = xasprintf("%s.%.100s", config_setting_name(group), config_setting_name(node));
@@ -100,6 +157,8 @@ static bool read_member(struct loader *loader, const config_setting_t *group, co
         return false;
 
     set_origin(loader->settings, setting, xasprintf("%s:%u", loader->path, config_setting_source_line(node)));
+    if (setting->type == SETTING_RECORDS)
+        return read_records(loader, setting, node);
     if (setting->type != SETTING_OVERRIDES)
         return read_value(loader, setting, settings_field(loader->settings, setting), node);
     loader->overrides = node;
@@ -263,16 +322,13 @@ static bool read_environment(struct settings *settings, char *const *environment
 static bool read_everything(struct loader *loader, const config_setting_t *root, char *const *environment)
 {
     struct settings *settings = loader->settings;
-    for (const struct setting *setting = SETTINGS; setting->name; setting++) {
-        if (setting->fallback &&
-            !setting_parse(setting, settings_field(settings, setting), setting->fallback, loader->err))
-            return false;
-    }
+    if (!settings_set_defaults(SETTINGS, settings, loader->err))
+        return false;
     for (int i = 0; i < config_setting_length(root); i++) {
         if (!read_group(loader, config_setting_get_elem(root, (unsigned)i)))
             return false;
     }
-    if (!read_environment(settings, environment, loader->err))
+    if (!check_records(loader, root) || !read_environment(settings, environment, loader->err))
         return false;
 
     const char *initial_delay_origin = settings_origin(settings, "retry.initial_delay");

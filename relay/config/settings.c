@@ -14,6 +14,46 @@
 
 static const char *const WAKE_MODES[] = {[WAKE_LISTEN] = "listen", [WAKE_POLL] = "poll", NULL};
 
+#define MEMBER(type, member) .offset = offsetof(struct type, member)
+
+static const struct record_type EXCHANGES = {
+    sizeof(struct exchange_spec),
+    (const struct setting[]){
+        {"name", SETTING_TEXT, MEMBER(exchange_spec, name), .fallback = ""},
+        {"type", SETTING_CHOICE, MEMBER(exchange_spec, type), .choices = EXCHANGE_TYPES},
+        {"alternate", SETTING_TEXT, MEMBER(exchange_spec, alternate), .fallback = ""},
+        {0},
+    },
+    topology_check_exchange};
+
+static const struct record_type QUEUES = {
+    sizeof(struct queue_spec),
+    (const struct setting[]){
+        {"name", SETTING_TEXT, MEMBER(queue_spec, name), .fallback = ""},
+        {"type", SETTING_CHOICE, MEMBER(queue_spec, type), .choices = QUEUE_TYPES},
+        {"ttl", SETTING_DURATION, MEMBER(queue_spec, ttl_ms), .min = 1, .max = 10 * YEAR},
+        {"max_length", SETTING_INT, MEMBER(queue_spec, max_length), .min = 1, .max = INT32_MAX},
+        {"priority", SETTING_INT, MEMBER(queue_spec, priority), .min = 1, .max = 255},
+        {"single_active_consumer", SETTING_BOOL, MEMBER(queue_spec, single_active_consumer)},
+        {"delivery_limit", SETTING_INT, MEMBER(queue_spec, delivery_limit), .min = 1, .max = INT32_MAX},
+        {"dead_letter", SETTING_TEXT, MEMBER(queue_spec, dead_letter), .fallback = ""},
+        {"shards", SETTING_INT, MEMBER(queue_spec, shards), .min = 2, .max = 64},
+        {"warn_depth", SETTING_INT, MEMBER(queue_spec, warn_depth), .min = 1, .max = INT32_MAX},
+        {"hold_depth", SETTING_INT, MEMBER(queue_spec, hold_depth), .min = 1, .max = INT32_MAX},
+        {0},
+    },
+    topology_check_queue};
+
+static const struct record_type BINDINGS = {
+    sizeof(struct binding_spec),
+    (const struct setting[]){
+        {"exchange", SETTING_TEXT, MEMBER(binding_spec, exchange), .fallback = ""},
+        {"queue", SETTING_TEXT, MEMBER(binding_spec, queue), .fallback = ""},
+        {"routing_key", SETTING_TEXT, MEMBER(binding_spec, routing_key), .fallback = "#"},
+        {0},
+    },
+    topology_check_binding};
+
 const struct setting SETTINGS[] = {
     {"database.url", SETTING_TEXT, FIELD(database.url), .fallback = ""},
     {"database.password_file", SETTING_FILE, FIELD(database.password_file), .fallback = ""},
@@ -31,6 +71,7 @@ const struct setting SETTINGS[] = {
      .max = HOUR},
 
     {"relay.name", SETTING_TEXT, FIELD(relay_name), .fallback = ""},
+    {"relay.key_header", SETTING_TEXT, FIELD(key_header), .fallback = "x-ordering-key", .max = UINT8_MAX},
     {"relay.wake", SETTING_CHOICE, FIELD(wake), .fallback = "listen", .choices = WAKE_MODES},
     {"relay.poll_interval", SETTING_DURATION, FIELD(poll_interval_ms), .fallback = "100ms", .min = 1,
      .max = 60 * SECOND},
@@ -45,6 +86,13 @@ const struct setting SETTINGS[] = {
     {"retry.jitter", SETTING_REAL, FIELD(retry.fallback.jitter), .fallback = "0.2", .min = 0, .max = 1},
     {"retry.delays", SETTING_DURATIONS, FIELD(retry.fallback.delays), .min = 1, .max = YEAR},
     {"retry.overrides", SETTING_OVERRIDES, FIELD(retry)},
+
+    {"topology.exchanges", SETTING_RECORDS, FIELD(topology.exchanges), .record = &EXCHANGES},
+    {"topology.queues", SETTING_RECORDS, FIELD(topology.queues), .record = &QUEUES},
+    {"topology.bindings", SETTING_RECORDS, FIELD(topology.bindings), .record = &BINDINGS},
+    {"dead_letters.queues", SETTING_NAMES, FIELD(dead_letter_queues)},
+    {"inbox.queues", SETTING_NAMES, FIELD(inbox_queues)},
+    {"inbox.keep", SETTING_DURATION, FIELD(inbox_keep_ms), .fallback = "30d", .min = SECOND, .max = 100 * YEAR},
 
     {"history.keep", SETTING_DURATION, FIELD(history_keep_ms), .fallback = "7d", .min = 0, .max = 100 * YEAR},
     {"idempotency.keep", SETTING_DURATION, FIELD(idempotency_keep_ms), .fallback = "7d", .min = SECOND,

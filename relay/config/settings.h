@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "config/amqp_url.h"
+#include "config/topology.h"
 #include "core/backoff.h"
 
 enum { SETTINGS_MAX = 48, BROKER_MAX_URLS = 16 };
@@ -37,6 +38,11 @@ struct settings {
     struct database_settings database;
     struct broker_settings broker;
     struct retry_rules retry;
+    struct topology topology;
+    json_t *inbox_queues;       /* an array of names, or NULL */
+    json_t *dead_letter_queues; /* likewise */
+    int64_t inbox_keep_ms;
+    char *key_header;
     char *relay_name;
     int64_t wake; /* enum wake_mode */
     int64_t poll_interval_ms;
@@ -55,12 +61,15 @@ enum setting_type {
     SETTING_TEXT,
     SETTING_FILE, /* the path of a readable file, or empty */
     SETTING_CHOICE,
+    SETTING_BOOL,
     SETTING_INT,
     SETTING_REAL,
     SETTING_DURATION,
     SETTING_SIZE,
     SETTING_DURATIONS,
     SETTING_AMQP_URLS,
+    SETTING_NAMES,
+    SETTING_RECORDS,
     SETTING_OVERRIDES,
 };
 
@@ -72,6 +81,14 @@ struct setting {
     int64_t min;
     int64_t max;
     const char *const *choices;
+    const struct record_type *record;
+};
+
+/* The groups in a list of records. A member without a fallback is 0 unless set. */
+struct record_type {
+    size_t size;
+    const struct setting *members;
+    bool (*check)(const struct topology *topology, const void *record, struct error *err);
 };
 
 /* Ends with a row that has no name. */
@@ -79,6 +96,9 @@ extern const struct setting SETTINGS[];
 
 const struct setting *setting_named(const char *name);
 bool setting_is_list(const struct setting *setting);
+
+/* Gives each setting of a table that has a fallback that value. */
+bool settings_set_defaults(const struct setting *table, void *base, struct error *err);
 
 /* Reads a value into `field`. A list is cleared first, and then takes one item a call. */
 bool setting_parse(const struct setting *setting, void *field, const char *text, struct error *err);

@@ -10,7 +10,7 @@
 
 bool setting_is_list(const struct setting *setting)
 {
-    return setting->type == SETTING_DURATIONS || setting->type == SETTING_AMQP_URLS;
+    return setting->type == SETTING_DURATIONS || setting->type == SETTING_AMQP_URLS || setting->type == SETTING_NAMES;
 }
 
 static struct units_text number_text(const struct setting *setting, int64_t number)
@@ -80,6 +80,8 @@ static bool parse_text(const struct setting *setting, char **field, const char *
 {
     free(*field);
     *field = xstrdup(text);
+    if (setting->max && (int64_t)strlen(text) > setting->max)
+        return error_set(err, ERROR_CONFIG, "the limit is %lld bytes", (long long)setting->max);
     if (setting->type == SETTING_FILE && *text && access(text, R_OK) != 0)
         return error_set(err, ERROR_CONFIG, "cannot read %s: %m", text);
     return true;
@@ -101,6 +103,19 @@ static bool add_url(struct amqp_urls *urls, const char *text, struct error *err)
         return false;
     return strcmp(url->vhost, urls->url[0].vhost) == 0 ||
            error_set(err, ERROR_CONFIG, "every URL must name the same vhost");
+}
+
+static bool add_name(json_t **names, const char *text, struct error *err)
+{
+    if (!*text || strlen(text) > UINT8_MAX)
+        return error_set(err, ERROR_CONFIG, "a queue's name has 1 to 255 bytes");
+    for (size_t i = 0; i < json_array_size(*names); i++) {
+        if (strcmp(json_string_value(json_array_get(*names, i)), text) == 0)
+            return error_set(err, ERROR_CONFIG, "\"%s\" is listed twice", text);
+    }
+    *names = *names ? *names : json_array();
+    json_array_append_new(*names, json_string(text));
+    return true;
 }
 
 static bool parse_trimmed(const struct setting *setting, void *field, const char *text, struct error *err)
@@ -125,6 +140,10 @@ static bool parse_trimmed(const struct setting *setting, void *field, const char
         return add_delay(setting, field, text, err);
     case SETTING_AMQP_URLS:
         return add_url(field, text, err);
+    case SETTING_NAMES:
+        return add_name(field, text, err);
+    case SETTING_BOOL:
+    case SETTING_RECORDS:
     case SETTING_OVERRIDES:
         break;
     }
@@ -139,6 +158,27 @@ bool setting_parse(const struct setting *setting, void *field, const char *text,
     return ok;
 }
 
+bool settings_set_defaults(const struct setting *table, void *base, struct error *err)
+{
+    for (; table->name; table++) {
+        if (table->fallback && !setting_parse(table, (char *)base + table->offset, table->fallback, err))
+            return false;
+    }
+    return true;
+}
+
+static void clear_records(const struct record_type *type, struct records *records)
+{
+    for (size_t i = 0; i < records->count; i++) {
+        for (const struct setting *member = type->members; member->name; member++) {
+            if (member->type == SETTING_TEXT)
+                free(*(char **)(void *)((char *)records->items + i * type->size + member->offset));
+        }
+    }
+    free(records->items);
+    *records = (struct records){0};
+}
+
 void setting_clear(const struct setting *setting, void *field)
 {
     if (setting->type == SETTING_TEXT || setting->type == SETTING_FILE) {
@@ -149,6 +189,11 @@ void setting_clear(const struct setting *setting, void *field)
     } else if (setting->type == SETTING_AMQP_URLS) {
         for (struct amqp_urls *urls = field; urls->count > 0;)
             amqp_url_clear(&urls->url[--urls->count]);
+    } else if (setting->type == SETTING_NAMES) {
+        json_decref(*(json_t **)field);
+        *(json_t **)field = NULL;
+    } else if (setting->type == SETTING_RECORDS) {
+        clear_records(setting->record, field);
     } else if (setting->type == SETTING_OVERRIDES) {
         struct retry_rules *rules = field;
         for (; rules->override_count > 0; rules->override_count--) {
@@ -194,6 +239,10 @@ static json_t *show_plain(const struct setting *setting, const void *field)
         return json_string(number_text(setting, *(const int64_t *)field).text);
     case SETTING_DURATIONS:
         return show_ladder(field);
+    case SETTING_BOOL:
+        return json_boolean(*(const int64_t *)field);
+    case SETTING_NAMES:
+        return *(json_t *const *)field ? json_incref(*(json_t *const *)field) : json_array();
     case SETTING_AMQP_URLS:
         return show_urls(field);
     default:
@@ -212,8 +261,25 @@ static json_t *show_override(const struct backoff_rule *rule)
     return shown;
 }
 
+static json_t *show_records(const struct record_type *type, const struct records *records)
+{
+    json_t *shown = json_array();
+    for (size_t i = 0; i < records->count; i++) {
+        json_t *record = json_object();
+        for (const struct setting *member = type->members; member->name; member++) {
+            const void *field = (const char *)records->items + i * type->size + member->offset;
+            if (member->min == 0 || *(const int64_t *)field != 0)
+                json_object_set_new(record, member->name, show_plain(member, field));
+        }
+        json_array_append_new(shown, record);
+    }
+    return shown;
+}
+
 json_t *setting_show(const struct setting *setting, const void *field)
 {
+    if (setting->type == SETTING_RECORDS)
+        return show_records(setting->record, field);
     if (setting->type != SETTING_OVERRIDES)
         return show_plain(setting, field);
     const struct retry_rules *rules = field;

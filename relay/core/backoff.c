@@ -28,6 +28,19 @@ int64_t backoff_delay_ms(const struct backoff *policy, int attempt, uint32_t ran
     return llround(fmin(grown_ms, (double)policy->max_delay_ms) * (1 - policy->jitter * random / UINT32_MAX));
 }
 
+int64_t backoff_horizon_ms(const struct retry_rules *rules)
+{
+    int64_t longest_ms = 0;
+    for (size_t i = 0; i <= rules->override_count; i++) {
+        const struct backoff *policy = i < rules->override_count ? &rules->overrides[i].policy : &rules->fallback;
+        int64_t total_ms = 0;
+        for (int attempt = 1; attempt < policy->max_attempts; attempt++)
+            total_ms += backoff_delay_ms(policy, attempt, 0);
+        longest_ms = MAX(longest_ms, total_ms);
+    }
+    return longest_ms;
+}
+
 /* A position in a dotted name is the start of a word, or NULL past the last. */
 static const char *next_word(const char *word)
 {

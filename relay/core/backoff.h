@@ -40,5 +40,8 @@ const struct backoff *backoff_for(const struct retry_rules *rules, const char *e
 /* The wait after failed attempt number `attempt`, counted from 1, or BACKOFF_GIVE_UP. */
 int64_t backoff_delay_ms(const struct backoff *policy, int attempt, uint32_t random);
 
+/* The longest that any policy goes on retrying. */
+int64_t backoff_horizon_ms(const struct retry_rules *rules);
+
 /* As a topic exchange matches: '*' stands for one word and '#' for any number of them. */
 bool topic_matches(const char *pattern, const char *routing_key);

@@ -13,7 +13,10 @@ struct event *event_new(const struct span texts[EVENT_TEXT_COUNT])
         bytes += texts[i].bytes ? texts[i].length + 1 : 0;
 
     struct event *event = must(malloc(bytes));
-    *event = (struct event){.expires_at_ms = NEVER, .priority = -1, .payload_length = texts[EVENT_PAYLOAD].length};
+    *event = (struct event){.expires_at_ms = NEVER,
+                            .priority = -1,
+                            .payload_length = texts[EVENT_PAYLOAD].length,
+                            .properties_length = texts[EVENT_PROPERTIES].length};
     char *next = (char *)(event + 1);
     for (int i = 0; i < EVENT_TEXT_COUNT; i++) {
         if (!texts[i].bytes)

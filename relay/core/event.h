@@ -19,7 +19,8 @@ enum event_text {
     EVENT_CONTENT_ENCODING,
     EVENT_CORRELATION_ID,
     EVENT_REPLY_TO,
-    EVENT_HEADERS, /* JSON */
+    EVENT_HEADERS,    /* JSON */
+    EVENT_PROPERTIES, /* of a dead letter, as on the wire */
     EVENT_PAYLOAD,
     EVENT_TEXT_COUNT,
 };
@@ -50,6 +51,7 @@ struct event {
     int priority;                       /* -1 when absent */
     const char *text[EVENT_TEXT_COUNT]; /* NULL when absent */
     size_t payload_length;
+    size_t properties_length;
 
     enum outcome outcome;
     enum cause cause; /* of a failure */

@@ -7,10 +7,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "daemon/consumer.h"
 #include "daemon/janitor.h"
 #include "daemon/leader.h"
 #include "daemon/preflight.h"
 #include "daemon/pump.h"
+#include "daemon/watcher.h"
 
 enum { STOP_DEADLINE_S = 9, JOIN_POLL_MS = 10 };
 
@@ -83,6 +85,8 @@ static bool serve(struct daemon *daemon, struct error *err)
 {
     struct relay *relay = &daemon->relay;
     const pthread_t pump = relay_spawn("pump", pump_run, relay);
+    const pthread_t consumer = relay_spawn("consumer", consumer_run, relay);
+    const pthread_t watcher = relay_spawn("watcher", watcher_run, relay);
     const pthread_t janitor = relay_spawn("janitor", janitor_run, relay);
 
     bool ok = true;
@@ -98,6 +102,8 @@ static bool serve(struct daemon *daemon, struct error *err)
 
     relay_stop(relay);
     join(daemon, pump);
+    join(daemon, consumer);
+    join(daemon, watcher);
     join(daemon, janitor);
     return ok;
 }

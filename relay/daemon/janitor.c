@@ -22,13 +22,21 @@ static bool prune(struct relay *relay, struct db *db, enum prunable what, int64_
     return true;
 }
 
+/* A duplicate can come from a replay of the oldest history, that then fails until its last retry. */
+static int64_t inbox_keep_ms(const struct settings *settings)
+{
+    const int64_t horizon_ms = settings->history_keep_ms + backoff_horizon_ms(&settings->retry);
+    return MAX(settings->inbox_keep_ms, horizon_ms);
+}
+
 static bool do_round(struct relay *relay, struct error *err)
 {
     const struct settings *settings = relay->settings;
     struct db *db = db_open(&settings->database, "janitor", settings->database.timeout_ms, err);
     const bool ok = db && prune_tidy(db, err) && prune(relay, db, PRUNE_HISTORY, settings->history_keep_ms, err) &&
                     prune(relay, db, PRUNE_IDEMPOTENCY_KEYS, settings->idempotency_keep_ms, err) &&
-                    prune(relay, db, PRUNE_AUDIT, settings->audit_keep_ms, err);
+                    prune(relay, db, PRUNE_AUDIT, settings->audit_keep_ms, err) &&
+                    prune(relay, db, PRUNE_INBOX, inbox_keep_ms(settings), err);
     db_close(db);
     return ok;
 }

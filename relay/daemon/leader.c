@@ -33,6 +33,7 @@ static void take_role(struct leader *leader, bool leading, int64_t asked_at_ms)
     struct relay *relay = leader->relay;
     const bool was_leading = relay_is_leading(relay);
     relay->leads_until_ms = leading ? asked_at_ms + LEASE_MS : 0;
+    relay->standing_by = !leading;
     if (leading != was_leading) {
         waker_wake(&relay->pump_waker);
         waker_wake(&relay->janitor_waker);

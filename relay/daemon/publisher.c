@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "broker/sender.h"
 #include "daemon/term.h"
+#include "daemon/watcher.h"
 
 enum {
     TICK_MS = 400,
@@ -42,6 +43,10 @@ static struct broker *connect_patiently(struct term *term)
     while (!broker && !term->draining) {
         struct error err;
         broker = broker_open_any(&relay->settings->broker, &term->legacy->next_url, name, &err);
+        if (broker && !watcher_declare(broker, relay->settings, &err)) {
+            broker_close(broker, err.kind == ERROR_CONFIG);
+            broker = NULL;
+        }
         if (!broker) {
             relay_set_broker_status(relay, BROKER_UNREACHABLE, err.message);
             waker_sleep(&term->publisher_waker, outage_note(&term->legacy->broker_outage, "broker_error", &err));
@@ -198,7 +203,7 @@ static void use_connection(struct term *term, struct broker *broker)
     publisher.lanes = lanes_new(sender_channel_limit(broker), term->legacy->careful);
     if (term->legacy->connection_was_lost)
         lanes_excuse_nacks(publisher.lanes, clock_now_ms() + ELECTION_MS);
-    publisher.sender = sender_new(broker, publisher.lanes);
+    publisher.sender = sender_new(broker, publisher.lanes, term->relay->settings);
     log_info("broker_connected", LOG_STR("address", broker_address(broker)));
     relay_set_broker_status(term->relay, BROKER_CONNECTED, broker_address(broker));
     term->connected = true;

@@ -3,6 +3,8 @@
  *     leader      keeps the lease, or stands by for it
  *     pump        reads events into the window, and records outcomes; it also runs the scheduler
  *     publisher   talks to the broker, for one term of the pump
+ *     consumer    takes the inbox's messages and dead letters from the broker
+ *     watcher     reports the depths of queues
  *     janitor     prunes
  *
  * The settings never change under them: a reload stops the threads and starts them again. */
@@ -26,7 +28,8 @@ struct relay {
     char id[37];
     char *name;
 
-    atomic_bool stopping; /* for a reload too */
+    atomic_bool stopping;    /* for a reload too */
+    atomic_bool standing_by; /* another relay is known to lead */
     _Atomic int64_t leads_until_ms;
 
     struct waker leader_waker;

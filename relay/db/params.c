@@ -80,11 +80,16 @@ void params_element_int(struct params *params, int64_t number)
     append(params, &big_endian, sizeof big_endian);
 }
 
+void params_element_bytes(struct params *params, const void *bytes, size_t length)
+{
+    append_int32(params, bytes ? (uint32_t)length : UINT32_MAX);
+    if (bytes)
+        append(params, bytes, length);
+}
+
 void params_element_text(struct params *params, const char *text)
 {
-    append_int32(params, text ? (uint32_t)strlen(text) : UINT32_MAX);
-    if (text)
-        append(params, text, strlen(text));
+    params_element_bytes(params, text, text ? strlen(text) : 0);
 }
 
 void params_clear(struct params *params)

@@ -6,6 +6,7 @@ bool prune_batch(struct db *db, enum prunable what, int64_t keep_ms, int64_t *po
         [PRUNE_HISTORY] = "SELECT outbox.prune_history($1, $2)",
         [PRUNE_IDEMPOTENCY_KEYS] = "SELECT outbox.prune_idempotency_keys($1, $2)",
         [PRUNE_AUDIT] = "SELECT outbox.prune_audit($1, $2)",
+        [PRUNE_INBOX] = "SELECT inbox.prune($1, $2)",
     };
     struct params params = {0};
     params_int(&params, keep_ms);

@@ -3,7 +3,7 @@
 
 #include "db/db.h"
 
-enum prunable { PRUNE_HISTORY, PRUNE_IDEMPOTENCY_KEYS, PRUNE_AUDIT };
+enum prunable { PRUNE_HISTORY, PRUNE_IDEMPOTENCY_KEYS, PRUNE_AUDIT, PRUNE_INBOX };
 
 /* The position before the first batch, and after the last. */
 #define PRUNE_REST INT64_MIN

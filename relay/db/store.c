@@ -10,7 +10,7 @@
 static const char FETCH[] =
     "SELECT id, enqueued_at, due_since, size, charged_attempts, was_refused, on_hold, is_probe, life_ms, priority, "
     "payload_bytes, message_id, exchange, routing_key, ordering_key, type, content_type, content_encoding, "
-    "correlation_id, reply_to, headers, payload FROM outbox.fetch($1, $2, $3, $4)";
+    "correlation_id, reply_to, headers, properties, payload FROM outbox.fetch($1, $2, $3, $4)";
 enum {
     COLUMN_ID,
     COLUMN_ENQUEUED_AT,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "broker/declare.h"
 #include "broker/inspect.h"
 #include "db/schema.h"
 #include "ops/status.h"
@@ -129,10 +130,25 @@ static void check_exchanges(struct visit *visit)
     }
 }
 
+static void check_topology(struct visit *visit)
+{
+    struct error err;
+    json_t *list =
+        visit->broker ? broker_declare(visit->broker, &visit->settings->topology, false, &err) : json_array();
+    if (!list)
+        find(visit, "topology", LEVEL_CRITICAL, err.message, "Correct the topology in the settings.", NULL);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (declaration_conflicts(json_array_get(list, i)))
+            find(visit, "topology", LEVEL_WARNING, text_at(json_array_get(list, i), "problem"),
+                 "Match the settings to what exists, or use a new name.", "outbox-relay topology plan");
+    }
+    json_decref(list);
+}
+
 json_t *doctor_examine(const struct settings *settings)
 {
-    static void (*const CHECKS[])(struct visit *) = {check_connection, check_schema, check_pooler, check_broker_login,
-                                                     check_exchanges};
+    static void (*const CHECKS[])(struct visit *) = {check_connection,   check_schema,    check_pooler,
+                                                     check_broker_login, check_exchanges, check_topology};
     struct visit visit = {.settings = settings, .findings = json_array()};
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++)
         CHECKS[i](&visit);

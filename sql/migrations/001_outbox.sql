@@ -24,7 +24,8 @@ CREATE TABLE outbox.event (
     headers          jsonb,
     failures         jsonb,
     payload          json,
-    payload_bytes    bytea
+    payload_bytes    bytea,
+    properties       bytea
 ) WITH (
     -- A queue is mostly dead rows, so vacuum by their number and not by their share. Truncating the
     -- empty tail would lock writers out.
@@ -38,6 +39,7 @@ COMMENT ON TABLE outbox.event IS
 COMMENT ON COLUMN outbox.event.size IS 'Bytes of payload and headers. Set when the event passes its checks.';
 COMMENT ON COLUMN outbox.event.excused_attempts IS
     'Attempts made before the latest retry from review. They do not count against retry.max_attempts.';
+COMMENT ON COLUMN outbox.event.properties IS 'Of a dead letter: its properties as AMQP carried them, to send again.';
 COMMENT ON COLUMN outbox.event.failures IS 'Every failed attempt, oldest first. See outbox.attempt.';
 
 CREATE TABLE outbox.waiting (
@@ -146,9 +148,10 @@ COMMENT ON TABLE outbox.grantee IS 'What outbox.grant has given, so that an upgr
 
 CREATE TABLE outbox.hold (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    reason      text NOT NULL CHECK (reason IN ('paused', 'stalled')),
+    reason      text NOT NULL CHECK (reason IN ('paused', 'stalled', 'full')),
     exchange    text COLLATE "C",
     routing_key text COLLATE "C",
+    key_regex   text,
     probe_id    bigint,
     since       timestamptz NOT NULL DEFAULT now(),
     held_by     text NOT NULL,
@@ -160,6 +163,7 @@ COMMENT ON TABLE outbox.hold IS
     'Destinations that nothing is published to for now. A NULL exchange or routing key stands for all.';
 COMMENT ON COLUMN outbox.hold.probe_id IS
     'Of a stall: the event whose confirm is overdue. It alone is still sent, and its outcome lifts the hold.';
+COMMENT ON COLUMN outbox.hold.note IS 'Of a pause: why. Of back-pressure: the queue that is full.';
 COMMENT ON COLUMN outbox.hold.lifted IS 'The hold is over. The row stays until its events have been released.';
 
 CREATE TABLE outbox.idempotency_key (
@@ -207,3 +211,107 @@ INSERT INTO outbox.recall_counter DEFAULT VALUES;
 COMMENT ON TABLE outbox.recall_counter IS 'When it changes, the leader drops what it has read and not yet sent.';
 
 COMMENT ON TABLE outbox.migration IS 'The migrations applied, and a checksum of the functions and views.';
+
+-- The consumer's side.
+
+CREATE TABLE inbox.message (
+    id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    received_at      timestamptz NOT NULL DEFAULT now(),
+    sent_at          timestamptz,
+    priority         integer,
+    delivery_mode    integer,
+    queue            text COLLATE "C" NOT NULL,
+    message_id       text COLLATE "C",
+    ordering_key     text COLLATE "C",
+    exchange         text NOT NULL,
+    routing_key      text NOT NULL,
+    type             text,
+    content_type     text,
+    content_encoding text,
+    correlation_id   text,
+    reply_to         text,
+    expiration       text,
+    user_id          text,
+    app_id           text,
+    headers          jsonb,
+    properties       bytea,
+    payload          bytea,
+    UNIQUE (message_id, queue)
+);
+
+COMMENT ON TABLE inbox.message IS 'Every message received, until inbox.keep after its arrival. Take them with inbox.take.';
+COMMENT ON COLUMN inbox.message.properties IS
+    'The properties exactly as AMQP carried them. In the other columns, a byte that is not text is written as hexadecimal.';
+COMMENT ON COLUMN inbox.message.payload IS 'NULL only after outbox.erase.';
+
+CREATE TABLE inbox.pending (
+    id           bigint PRIMARY KEY,
+    due_at       timestamptz,
+    attempts     integer NOT NULL DEFAULT 0,
+    excused      integer NOT NULL DEFAULT 0,
+    crashes      integer NOT NULL DEFAULT 0,
+    state        text NOT NULL DEFAULT 'ready' CHECK (state IN ('ready', 'blocked', 'taken', 'retrying', 'review')),
+    alone        boolean NOT NULL DEFAULT false,
+    queue        text COLLATE "C" NOT NULL,
+    ordering_key text COLLATE "C",
+    failures     jsonb
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 5000, vacuum_truncate = off);
+CREATE INDEX pending_due ON inbox.pending (queue, due_at, id);
+CREATE INDEX pending_line ON inbox.pending (ordering_key, queue, id) WHERE ordering_key IS NOT NULL;
+
+COMMENT ON TABLE inbox.pending IS 'The messages that no worker has completed yet.';
+COMMENT ON COLUMN inbox.pending.due_at IS 'When inbox.take looks at it next: for one that is taken, the end of the lease.';
+COMMENT ON COLUMN inbox.pending.alone IS 'It was the only message that its worker took, so a crash is its own doing.';
+
+CREATE TABLE inbox.policy (
+    queue     text COLLATE "C" PRIMARY KEY,
+    delays_ms bigint[] NOT NULL
+);
+
+COMMENT ON TABLE inbox.policy IS 'The wait after each failed attempt, copied from the relay''s retry settings.';
+
+CREATE TABLE inbox.seen (
+    at         timestamptz NOT NULL DEFAULT now(),
+    consumer   text COLLATE "C",
+    message_id text COLLATE "C",
+    PRIMARY KEY (consumer, message_id)
+);
+CREATE INDEX seen_age ON inbox.seen (at);
+
+COMMENT ON TABLE inbox.seen IS 'The records of inbox.first_time.';
+
+CREATE TABLE inbox.token (
+    at         timestamptz NOT NULL DEFAULT now(),
+    expires_at timestamptz NOT NULL,
+    fence      bigint NOT NULL DEFAULT 1,
+    state      text NOT NULL DEFAULT 'processing' CHECK (state IN ('processing', 'done', 'failed')),
+    consumer   text COLLATE "C",
+    message_id text COLLATE "C",
+    PRIMARY KEY (consumer, message_id)
+);
+CREATE INDEX token_age ON inbox.token (at);
+
+COMMENT ON TABLE inbox.token IS 'The records of inbox.begin_effect.';
+
+CREATE TABLE inbox.version (
+    at       timestamptz NOT NULL DEFAULT now(),
+    version  bigint NOT NULL,
+    consumer text COLLATE "C",
+    entity   text COLLATE "C",
+    PRIMARY KEY (consumer, entity)
+);
+CREATE INDEX version_age ON inbox.version (at);
+
+COMMENT ON TABLE inbox.version IS 'The records of inbox.is_newer.';
+
+CREATE TABLE outbox.queue_depth (
+    name       text COLLATE "C" PRIMARY KEY,
+    seen_at    timestamptz NOT NULL,
+    present    boolean NOT NULL,
+    depth      bigint,
+    consumers  bigint,
+    warn_depth bigint,
+    hold_depth bigint
+);
+
+COMMENT ON TABLE outbox.queue_depth IS 'What the leader last saw of each watched queue. See outbox.queues.';

@@ -7,7 +7,7 @@ EXIT_DENIED = 77
 
 PAYLOAD_COLUMNS = """
     SELECT attrelid::regclass::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-    WHERE relnamespace = 'outbox'::regnamespace AND attname IN ('payload', 'payload_bytes', 'payload_base64', 'headers')
+    WHERE relnamespace::regnamespace::text IN ('outbox', 'inbox') AND attname IN ('payload', 'payload_bytes', 'payload_base64', 'headers')
       AND has_column_privilege(%s, attrelid, attname, 'SELECT')"""
 
 
@@ -26,9 +26,9 @@ def assert_denied(connection, *statements):
 def test_public_gets_nothing(db):
     assert db.sql("""
         SELECT proname FROM pg_proc
-        WHERE pronamespace = 'outbox'::regnamespace AND has_function_privilege('public', oid, 'EXECUTE')
+        WHERE pronamespace::regnamespace::text IN ('outbox', 'inbox') AND has_function_privilege('public', oid, 'EXECUTE')
         UNION ALL SELECT relname FROM pg_class
-        WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v')
+        WHERE relnamespace::regnamespace::text IN ('outbox', 'inbox') AND relkind IN ('r', 'v')
           AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')
         UNION ALL SELECT 'schema' WHERE has_schema_privilege('public', 'outbox', 'USAGE')""") == []
 

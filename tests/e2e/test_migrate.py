@@ -42,7 +42,7 @@ def test_a_schema_made_beforehand_needs_no_right_to_create_schemas(empty_db):
     role = empty_db.new_role()
     as_role = {"OUTBOX_DATABASE_URL": empty_db.postgres.url(empty_db.name, role)}
     assert "permission denied" in empty_db.cli("migrate", env=as_role, expect=EXIT_DENIED).stderr
-    empty_db.as_superuser(f"CREATE SCHEMA outbox AUTHORIZATION {role}")
+    empty_db.as_superuser(f"CREATE SCHEMA outbox AUTHORIZATION {role}; CREATE SCHEMA inbox AUTHORIZATION {role}")
     empty_db.cli("migrate", env=as_role)
 
 

@@ -68,7 +68,7 @@ def test_headers_and_properties_arrive_unchanged(stack, way):
     message = stack.broker.take("q", 2 if way == "parked" else 1)[-1]
     assert (message.exchange, message.routing_key, message.body) == ("orders", "é.key", b"\x00\xff\\")
     assert {name: getattr(message.properties, name) for name in PROPERTIES} == PROPERTIES
-    assert message.properties.headers == HEADERS
+    assert message.properties.headers == {**HEADERS, "x-ordering-key": "k"}
     assert [type(message.properties.headers[name]) for name in ("whole float", "bool")] == [float, bool]
 
 

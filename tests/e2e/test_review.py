@@ -108,6 +108,7 @@ def test_retry_releases_a_blocked_key_in_order_with_everything_unchanged(stuck):
     assert stuck.cli("review", "retry", event["id"], "--reason", "bound now").stdout == "Retried 1 event.\n"
     messages = stuck.broker.take("q", 51)
     assert [message.id for message in messages] == [event["message_id"], *behind]
+    assert messages[0].properties.headers.pop("x-ordering-key") == "k"
     assert (messages[0].body, messages[0].properties.headers, messages[0].properties.priority) == (b"\xff\0", headers, 3)
     (entry,) = stuck.cli_json("review", "log", event["id"])
     assert (entry["action"], entry["reason"], entry["db_user"]) == ("retry", "bound now", stuck.name)
@@ -270,7 +271,7 @@ def test_export_loses_nothing(stuck):
     assert first["failures"][0]["cause"] == first["cause"] == "unroutable"
     stored = {row[0] for row in stuck.sql("SELECT attname::text FROM pg_attribute "
                                           "WHERE attrelid = 'outbox.review'::regclass AND attnum > 0")}
-    assert stored - set(first) == {"payload_bytes", "size", "excused_attempts"}
+    assert stored - set(first) == {"payload_bytes", "properties", "size", "excused_attempts"}
 
 
 def test_users_text_cannot_reach_the_terminal_as_commands(stuck):

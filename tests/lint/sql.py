@@ -13,11 +13,11 @@ JOIN pg_language l ON l.oid = p.prolang AND l.lanname = 'plpgsql'
 LEFT JOIN pg_trigger t ON t.tgfoid = p.oid,
      plpgsql_check_function_tb(p.oid, coalesce(t.tgrelid, 0), fatal_errors => false,
                                security_warnings => true, extra_warnings => false) c
-WHERE p.pronamespace = 'outbox'::regnamespace
+WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox')
 UNION ALL
 SELECT p.oid::regprocedure::text, 0, 'error', 'SECURITY DEFINER without a fixed search_path'
 FROM pg_proc p
-WHERE p.pronamespace = 'outbox'::regnamespace AND p.prosecdef
+WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox') AND p.prosecdef
   AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)
 """
 

@@ -15,11 +15,11 @@ BEGIN
     END LOOP;
     IF NOT FOUND THEN
         RAISE invalid_parameter_value USING MESSAGE = format('outbox: there is no profile %L', profile),
-            HINT = 'The profiles are application, relay, operator and monitor.';
+            HINT = 'The profiles are application, consumer, relay, operator and monitor.';
     END IF;
     INSERT INTO outbox.grantee VALUES (role, profile) ON CONFLICT DO NOTHING;
 END
 $$;
 
 COMMENT ON FUNCTION outbox.grant IS
-    'Equips an existing role as application, relay, operator or monitor. Run it as the schema''s owner.';
+    'Equips an existing role as application, consumer, relay, operator or monitor. Run it as the schema''s owner.';

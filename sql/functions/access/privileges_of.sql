@@ -9,6 +9,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            priority, type, content_type, content_encoding, correlation_id, reply_to}'),
         ('{application}', 'SELECT', '{event}', '{id, message_id}'),
 
+        ('{consumer}', 'EXECUTE',
+         '{inbox.begin_effect, inbox.complete, inbox.end_effect, inbox.fail, inbox.first_time, inbox.is_newer, inbox.take}',
+         NULL),
+        ('{consumer, operator}', 'SELECT', '{inbox.message, inbox.work}', NULL),
+        ('{consumer, monitor, relay, operator}', 'SELECT', '{inbox.backlog}', NULL),
+        ('{monitor, relay, operator}', 'SELECT', '{queues}', NULL),
+        ('{relay}', 'EXECUTE', '{inbox.prune, inbox.receive, inbox.set_policy, note_depths, take_dead_letters}', NULL),
+        ('{operator}', 'EXECUTE', '{source_of}', NULL),
+
         ('{application, monitor, relay, operator}', 'SELECT', '{event_status}', NULL),
         ('{application, monitor, relay, operator}', 'EXECUTE', '{schema_version}', NULL),
 
@@ -31,11 +40,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('{operator}', 'EXECUTE',
          '{cancel, discarded_find, erase, forget_vhost, history_find, pause, replay, resume, review_absent,
            review_discard, review_edit, review_restore, review_retry, review_show}', NULL))
-    SELECT 'USAGE', 'SCHEMA', 'outbox', NULL WHERE EXISTS (SELECT FROM rule WHERE wanted = ANY (profiles))
+    SELECT 'USAGE', 'SCHEMA', unnest(ARRAY['outbox', 'inbox']), NULL
+    WHERE EXISTS (SELECT FROM rule WHERE wanted = ANY (profiles))
     UNION ALL
     SELECT rule.privilege, CASE rule.privilege WHEN 'EXECUTE' THEN 'FUNCTION' ELSE 'TABLE' END,
-           coalesce(p.oid::regprocedure::text, format('outbox.%I', name)), rule.columns
-    FROM rule CROSS JOIN unnest(rule.names) AS name
-    LEFT JOIN pg_proc p ON rule.privilege = 'EXECUTE' AND p.pronamespace = 'outbox'::regnamespace AND p.proname = name::name
+           coalesce(p.oid::regprocedure::text, format('%I.%I', schema, name)), rule.columns
+    FROM rule CROSS JOIN unnest(rule.names) AS listed
+    CROSS JOIN LATERAL (SELECT CASE WHEN listed LIKE 'inbox.%' THEN 'inbox' ELSE 'outbox' END,
+                               split_part(listed, '.', -1)) AS object (schema, name)
+    LEFT JOIN pg_proc p ON rule.privilege = 'EXECUTE' AND p.pronamespace = schema::regnamespace AND p.proname = name::name
     WHERE wanted = ANY (rule.profiles)
 $$;

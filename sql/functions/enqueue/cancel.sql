@@ -16,7 +16,7 @@ BEGIN
         INSERT INTO outbox.history
         SELECT now(), 'discarded', session_user, id, enqueued_at, deliver_at, expires_at, size, attempts,
                excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type, content_type,
-               content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes
+               content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
         FROM moved
     )
     INSERT INTO outbox.audit (action, reason, event_id, message_id) SELECT 'cancel', reason, id, message_id FROM moved;

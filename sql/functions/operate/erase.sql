@@ -19,6 +19,8 @@ BEGIN
         SELECT message_id FROM copy);
     UPDATE outbox.idempotency_key SET fingerprint = '' WHERE message_id = ANY (message_ids);
 
+    PERFORM inbox.finish(id, NULL) FROM inbox.message WHERE message_id = ANY (message_ids);
+
     -- With this lock held, the only move left to the relay is into history, which is scrubbed last.
     PERFORM outbox.lock_lines();
     WITH from_event AS (
@@ -41,12 +43,16 @@ BEGIN
 
     DELETE FROM outbox.original WHERE message_id = ANY (message_ids);
     WITH scrubbed AS (
-        UPDATE outbox.history SET payload = NULL, payload_bytes = NULL, headers = NULL, size = 0
+        UPDATE outbox.history SET payload = NULL, payload_bytes = NULL, headers = NULL, properties = NULL, size = 0
         WHERE message_id = ANY (message_ids) AND num_nonnulls(payload, payload_bytes) = 1
         RETURNING id, message_id
+    ), received AS (
+        UPDATE inbox.message SET payload = NULL, headers = NULL, properties = NULL
+        WHERE message_id = ANY (message_ids) AND payload IS NOT NULL
+        RETURNING NULL::bigint, message_id
     )
     INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
-    SELECT 'erase', actor, reason, id, message_id FROM scrubbed;
+    SELECT 'erase', actor, reason, id, message_id FROM (TABLE scrubbed UNION ALL TABLE received) gone;
     GET DIAGNOSTICS erased = ROW_COUNT;
 
     PERFORM outbox.advance_lines(keys, at_once => true), outbox.ring();

@@ -26,9 +26,9 @@ BEGIN
     ), inserted AS (
         INSERT INTO outbox.event (size, expires_at, priority, message_id, exchange, routing_key, ordering_key, type,
                                   content_type, content_encoding, correlation_id, reply_to, headers, payload,
-                                  payload_bytes)
+                                  payload_bytes, properties)
         SELECT size, expires_at, priority, coalesce(new_message_id, message_id), exchange, routing_key, ordering_key,
-               type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes
+               type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes, properties
         FROM chosen
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id, detail)

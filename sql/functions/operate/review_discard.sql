@@ -9,13 +9,16 @@ DECLARE
 BEGIN
     PERFORM outbox.lock_lines();
 
+    PERFORM inbox.finish((failures -> 0 ->> 'inbox_id')::bigint, NULL) FROM outbox.review
+    WHERE id = ANY (ids) AND source = 'inbox';
+
     WITH moved AS (
         DELETE FROM outbox.review r WHERE r.id = ANY (ids) RETURNING r.*
     ), settled AS (
         INSERT INTO outbox.history
         SELECT now(), 'discarded', coalesce(actor, session_user), id, enqueued_at, deliver_at, expires_at, size,
                attempts, excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type,
-               content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes
+               content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
         FROM moved
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)

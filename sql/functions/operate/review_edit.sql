@@ -29,6 +29,7 @@ BEGIN
             headers = coalesce(review_edit.headers, headers),
             payload = CASE WHEN keeps_payload THEN payload ELSE review_edit.payload END,
             payload_bytes = CASE WHEN keeps_payload THEN payload_bytes ELSE review_edit.payload_bytes END,
+            properties = CASE WHEN review_edit.headers IS NULL THEN properties END,
             size = NULL -- has check_event look at it again
         WHERE id = ANY (ids)
         RETURNING id, message_id

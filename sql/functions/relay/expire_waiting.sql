@@ -19,7 +19,7 @@ BEGIN
         INSERT INTO outbox.history
         SELECT now(), 'expired', relay_name, id, enqueued_at, deliver_at, expires_at, size, attempts,
                excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type, content_type,
-               content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes
+               content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
         FROM moved
     )
     SELECT array_agg(ordering_key), count(*) INTO keys, events FROM moved;

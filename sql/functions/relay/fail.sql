@@ -25,7 +25,7 @@ BEGIN
         FROM moved WHERE delays_ms[width_bucket(id, ids)] IS NOT NULL
     )
     INSERT INTO outbox.review
-    SELECT now(), 'outbox', failures -> -1 ->> 'cause', failures -> -1 ->> 'reason', moved.*
+    SELECT now(), outbox.source_of(failures), failures -> -1 ->> 'cause', failures -> -1 ->> 'reason', moved.*
     FROM moved WHERE delays_ms[width_bucket(id, ids)] IS NULL;
 
     PERFORM outbox.count_traffic(failed => cardinality(ids));

@@ -8,7 +8,7 @@ RETURNS TABLE (
     id bigint, enqueued_at timestamptz, due_since timestamptz, size integer, charged_attempts integer,
     was_refused boolean, on_hold boolean, is_probe boolean, life_ms bigint, priority integer, message_id text,
     exchange text, routing_key text, ordering_key text, type text, content_type text, content_encoding text,
-    correlation_id text, reply_to text, headers text, payload json, payload_bytes bytea)
+    correlation_id text, reply_to text, headers text, properties bytea, payload json, payload_bytes bytea)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
@@ -32,7 +32,8 @@ BEGIN
            CASE WHEN e.expires_at IS NOT NULL THEN floor(1000 * greatest(0, least(315360000,
                date_part('epoch', e.expires_at) - date_part('epoch', statement_timestamp()))))::bigint END,
            e.priority, e.message_id, e.exchange, e.routing_key, e.ordering_key, e.type, e.content_type,
-           e.content_encoding, e.correlation_id, e.reply_to, e.headers::text, e.payload, e.payload_bytes
+           e.content_encoding, e.correlation_id, e.reply_to, e.headers::text, e.properties, e.payload,
+           e.payload_bytes
     FROM outbox.events_in(firsts, lasts, max_events) e;
 END
 $$;

@@ -54,7 +54,7 @@ BEGIN
         SELECT CASE kind WHEN 'scheduled' THEN nextval('outbox.event_id_seq') ELSE id END, enqueued_at, deliver_at,
                expires_at, size, attempts, excused_attempts, priority, message_id, exchange, routing_key,
                ordering_key, type, content_type, content_encoding, correlation_id, reply_to, headers, failures,
-               payload, payload_bytes
+               payload, payload_bytes, properties
         FROM (SELECT * FROM moved ORDER BY due_at, id) in_order
         RETURNING id
     )

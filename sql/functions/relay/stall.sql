@@ -9,6 +9,7 @@ BEGIN
     SELECT 'stalled', e.exchange, e.routing_key, e.id, relay_name FROM outbox.event e
     WHERE e.id = event_id
       AND NOT EXISTS (SELECT FROM outbox.hold h
-                      WHERE h.exchange = e.exchange AND h.routing_key = e.routing_key AND NOT h.lifted);
+                      WHERE h.exchange = e.exchange AND h.routing_key = e.routing_key AND h.reason = 'stalled'
+                        AND NOT h.lifted);
 END
 $$;

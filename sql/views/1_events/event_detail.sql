@@ -8,22 +8,22 @@ SELECT e.id, e.message_id, e.exchange, e.routing_key, e.ordering_key, e.enqueued
                    'payload', o.payload::text,
                    'payload_base64', replace(encode(o.payload_bytes, 'base64'), chr(10), '')) ORDER BY o.edit_id), '[]')
         FROM outbox.original o WHERE o.message_id = e.message_id AND o.enqueued_at = e.enqueued_at) AS originals,
-       e.place
+       e.place, replace(encode(e.properties, 'base64'), chr(10), '') AS properties_base64
 FROM (SELECT 'event' AS place, id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
              priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures FROM outbox.event
+             attempts, failures, properties FROM outbox.event
       UNION ALL
       SELECT 'waiting', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
              priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures FROM outbox.waiting
+             attempts, failures, properties FROM outbox.waiting
       UNION ALL
       SELECT 'review', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
              priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures FROM outbox.review
+             attempts, failures, properties FROM outbox.review
       UNION ALL
       SELECT 'history', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
              priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures FROM outbox.history) e;
+             attempts, failures, properties FROM outbox.history) e;
 
 COMMENT ON VIEW outbox.event_detail IS
     'Every event in full, payload included, in a form that JSON can carry without loss. Look events up by message_id.';

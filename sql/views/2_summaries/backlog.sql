@@ -3,7 +3,8 @@ SELECT b.exchange, b.routing_key, b.state, b.events, b.bytes,
        CASE WHEN b.due_since <= now() AND isfinite(b.due_since) THEN now() - b.due_since END AS oldest_due_age,
        (SELECT min(h.reason) FROM outbox.hold h
         WHERE NOT h.lifted AND coalesce(h.exchange = b.exchange, true)
-          AND coalesce(h.routing_key = b.routing_key, true)) AS hold
+          AND coalesce(h.routing_key = b.routing_key, true)
+          AND coalesce('.' || b.routing_key ~ h.key_regex, true)) AS hold
 FROM (SELECT e.exchange, e.routing_key,
              CASE WHEN e.kind = 'scheduled' THEN 'scheduled'
                   WHEN e.kind = 'retry' THEN 'retrying'
@@ -26,4 +27,4 @@ FROM (SELECT e.exchange, e.routing_key,
 COMMENT ON VIEW outbox.backlog IS 'Undelivered events, counted exactly, by destination and state.';
 COMMENT ON COLUMN outbox.backlog.oldest_due_age IS
     'How long the oldest event has been due. NULL while all are in the future, which is not lag.';
-COMMENT ON COLUMN outbox.backlog.hold IS 'paused or stalled, if the destination is on hold.';
+COMMENT ON COLUMN outbox.backlog.hold IS 'paused, stalled or full, if the destination is on hold.';

@@ -43,6 +43,22 @@ finding (name, level, value, detail, advice, command) AS (
     FROM hold WHERE reason = 'stalled' HAVING count(*) > 0
 
     UNION ALL
+    SELECT 'queues', CASE WHEN bool_and(present) THEN 'warning' ELSE 'critical' END, max(depth),
+           string_agg(CASE WHEN present THEN format('queue %L has %s messages and %s consumers%s', name, depth, consumers,
+                                                    CASE WHEN held THEN ', and its events are held back' END)
+                           ELSE format('queue %L does not exist', name) END, '; ' ORDER BY name),
+           CASE WHEN bool_and(present) THEN 'Start its consumers, or more of them.' ELSE 'Declare it.' END,
+           CASE WHEN NOT bool_and(present) THEN 'outbox-relay topology apply' END
+    FROM outbox.queues WHERE NOT present OR held OR depth >= warn_depth HAVING count(*) > 0
+
+    UNION ALL
+    (SELECT 'inbox', 'warning', round(extract(epoch FROM now() - oldest)),
+            format('a message of queue %L has waited %s for a worker', queue, outbox.span_text(now() - oldest)),
+            'Start the inbox''s workers, or more of them; see inbox.backlog.', NULL
+     FROM inbox.policy, LATERAL (SELECT min(due_at) FROM inbox.pending p WHERE p.queue = policy.queue) AS due (oldest)
+     WHERE oldest < now() - interval '1 minute' ORDER BY oldest LIMIT 1)
+
+    UNION ALL
     SELECT 'lag', CASE WHEN lag < interval '1 minute' THEN 'ok'
                        WHEN lag < interval '10 minutes' OR EXISTS (SELECT FROM hold WHERE exchange IS NULL) THEN 'warning'
                        ELSE 'critical' END,
@@ -100,11 +116,12 @@ SELECT checks.name AS "check", coalesce(f.level, 'ok') AS level, coalesce(f.valu
        CASE WHEN f.level <> 'ok' THEN f.advice END AS advice, f.command
 FROM (VALUES (1, 'relay', (SELECT count(*) FROM relay WHERE role <> 'gone')), (2, 'broker', 0), (3, 'paused', 0),
              (4, 'confirms', 0), (5, 'lag', 0), (6, 'retrying', 0), (7, 'review', 0), (8, 'blocked_keys', 0),
-             (9, 'vacuum', 0), (10, 'table_size', 0), (11, 'pooler', 0)) AS checks (n, name, usual)
+             (9, 'vacuum', 0), (10, 'table_size', 0), (11, 'pooler', 0), (12, 'queues', 0), (13, 'inbox', 0))
+     AS checks (n, name, usual)
 LEFT JOIN finding f USING (name)
 ORDER BY checks.n;
 
 COMMENT ON VIEW outbox.health IS 'One row per check. Alert on any level of warning or critical.';
 COMMENT ON COLUMN outbox.health.level IS 'ok, notice, warning or critical';
-COMMENT ON COLUMN outbox.health.value IS 'Seconds for broker, lag and vacuum; bytes for table_size; otherwise a count.';
+COMMENT ON COLUMN outbox.health.value IS 'Seconds for broker, lag, inbox and vacuum; bytes for table_size; otherwise a count.';
 COMMENT ON COLUMN outbox.health.command IS 'A command that mends the problem, or shows more of it.';
