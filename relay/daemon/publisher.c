@@ -40,10 +40,12 @@ static struct broker *connect_patiently(struct term *term)
     struct relay *relay = term->relay;
     char *name = xasprintf("outbox-relay %s", relay->name);
     struct broker *broker = NULL;
-    while (!broker && !term->draining) {
+    for (bool declares = true; !broker && !term->draining;) {
         struct error err;
         broker = broker_open_any(&relay->settings->broker, &term->legacy->next_url, name, &err);
-        if (broker && !watcher_declare(broker, relay->settings, &err)) {
+        /* One queue that does not answer must not keep the relay from the rest. The watcher goes on trying. */
+        if (broker && declares && !watcher_declare(broker, relay->settings, &err)) {
+            declares = err.kind == ERROR_CONFIG;
             broker_close(broker, err.kind == ERROR_CONFIG);
             broker = NULL;
         }

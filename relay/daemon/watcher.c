@@ -54,7 +54,7 @@ static bool look_at_queues(struct watcher *watcher, struct error *err)
         char *name = xasprintf("outbox-relay %s watcher", relay->name);
         watcher->broker = broker_open_any(&relay->settings->broker, &watcher->next_url, name, err);
         free(name);
-        if (!watcher->broker)
+        if (!watcher->broker || !watcher_declare(watcher->broker, relay->settings, err))
             return false;
     }
     for (size_t i = 0; i < json_array_size(watcher->queues) && !relay->stopping; i++) {

@@ -28,6 +28,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     names = sorted({contender.name for scenario in SCENARIOS for contender in scenario.contenders})
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS], help="run only this one")
     parser.add_argument("--repeats", type=positive, default=3, help="runs of each contender (default: 3)")
     parser.add_argument("--count", type=positive, help="events, in place of the scenario's number")
     parser.add_argument("--bytes", type=positive, help="the size of a payload, likewise")
@@ -72,7 +73,7 @@ def run(scenario: Scenario, repeats: int, postgres: Postgres, rabbitmq: RabbitMQ
 
 def main() -> None:
     options = parse_options()
-    scenarios = [apply_options(scenario, options) for scenario in SCENARIOS]
+    scenarios = [apply_options(scenario, options) for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
     for scenario in scenarios:
         for contender in scenario.contenders:
             contender.prepare()

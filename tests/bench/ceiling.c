@@ -1,8 +1,10 @@
 /* The broker's limit: persistent, mandatory, confirmed publishes from memory, with no database.
  *
- *     ceiling URL QUEUE COUNT BYTES WINDOW
+ *     ceiling URL QUEUE COUNT BYTES KEYS WINDOW
+ *     ceiling URL QUEUE WINDOW
  *
- * It keeps up to WINDOW publishes unconfirmed. It does no timing: the benchmark watches the queue, as it
+ * The first form keeps up to WINDOW publishes unconfirmed, of messages like the relay's. The second consumes with
+ * that prefetch, and acknowledges in batches. It does no timing: the benchmark watches the queue, as it
  * does for every relay, and ends this program with a signal. */
 #include <amqp.h>
 #include <amqp_tcp_socket.h>
@@ -17,13 +19,14 @@
 #include <unistd.h>
 
 enum { CHANNEL = 1, UUID_SIZE = 37 };
-enum { ARG_URL = 1, ARG_QUEUE, ARG_COUNT, ARG_BYTES, ARG_WINDOW, ARG_END };
+enum { ARG_URL = 1, ARG_QUEUE, ARG_COUNT, ARG_BYTES, ARG_KEYS, ARG_WINDOW, ARG_END };
 
 struct publisher {
     amqp_connection_state_t connection;
     amqp_bytes_t queue;
     amqp_bytes_t body;
     size_t count;
+    size_t keys;
     size_t window;
     size_t sent;
     size_t confirmed;
@@ -42,7 +45,7 @@ static size_t parse_positive(const char *text)
     char *end = NULL;
     long value = strtol(text, &end, 10);
     if (*end != '\0' || value < 1 || value > INT32_MAX)
-        fail("COUNT, BYTES and WINDOW must be positive integers");
+        fail("COUNT, BYTES, KEYS and WINDOW must be positive integers");
     return (size_t)value;
 }
 
@@ -79,8 +82,15 @@ static void publish_one(struct publisher *publisher)
     publisher->sent++;
     (void)snprintf(id, sizeof id, "00000000-0000-4000-8000-%012u", (unsigned)publisher->sent);
 
+    char key[UUID_SIZE];
+    (void)snprintf(key, sizeof key, "%zu", publisher->sent % publisher->keys);
+    amqp_table_entry_t header = {amqp_cstring_bytes("x-ordering-key"),
+                                 {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(key)}}};
+
     amqp_basic_properties_t properties = {
-        ._flags = AMQP_BASIC_DELIVERY_MODE_FLAG | AMQP_BASIC_MESSAGE_ID_FLAG | AMQP_BASIC_CONTENT_TYPE_FLAG,
+        .headers = {1, &header},
+        ._flags = AMQP_BASIC_HEADERS_FLAG | AMQP_BASIC_DELIVERY_MODE_FLAG | AMQP_BASIC_MESSAGE_ID_FLAG |
+                  AMQP_BASIC_CONTENT_TYPE_FLAG,
         .delivery_mode = AMQP_DELIVERY_PERSISTENT,
         .message_id = amqp_cstring_bytes(id),
         .content_type = amqp_cstring_bytes("application/json"),
@@ -125,15 +135,34 @@ static void await_ack(struct publisher *publisher)
     amqp_maybe_release_buffers(publisher->connection);
 }
 
+static _Noreturn void consume(amqp_connection_state_t connection, amqp_bytes_t queue, size_t prefetch)
+{
+    if (!amqp_basic_qos(connection, CHANNEL, 0, (uint16_t)prefetch, 0) ||
+        !amqp_basic_consume(connection, CHANNEL, queue, amqp_empty_bytes, 0, 0, 0, amqp_empty_table))
+        fail("cannot consume");
+    for (amqp_frame_t frame; amqp_simple_wait_frame(connection, &frame) == AMQP_STATUS_OK;) {
+        if (frame.frame_type == AMQP_FRAME_METHOD && frame.payload.method.id == AMQP_BASIC_DELIVER_METHOD) {
+            const amqp_basic_deliver_t *deliver = frame.payload.method.decoded;
+            if (deliver->delivery_tag % (prefetch / 4 + 1) == 0)
+                amqp_basic_ack(connection, CHANNEL, deliver->delivery_tag, 1);
+        }
+        amqp_maybe_release_buffers(connection);
+    }
+    fail("the connection was lost");
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == ARG_COUNT + 1)
+        consume(open_connection(argv[ARG_URL]), amqp_cstring_bytes(argv[ARG_QUEUE]), parse_positive(argv[ARG_COUNT]));
     if (argc != ARG_END)
-        fail("usage: ceiling URL QUEUE COUNT BYTES WINDOW");
+        fail("usage: ceiling URL QUEUE [COUNT BYTES KEYS] WINDOW");
 
     struct publisher publisher = {
         .queue = amqp_cstring_bytes(argv[ARG_QUEUE]),
         .count = parse_positive(argv[ARG_COUNT]),
         .body = amqp_bytes_malloc(parse_positive(argv[ARG_BYTES])),
+        .keys = parse_positive(argv[ARG_KEYS]),
         .window = parse_positive(argv[ARG_WINDOW]),
         .lowest_unconfirmed = 1,
     };

@@ -70,7 +70,7 @@ class Ceiling(Contender):
         """It publishes from memory."""
 
     def start(self, stage: Stage, workload: Workload) -> "subprocess.Popen[bytes]":
-        numbers = map(str, (workload.count, workload.bytes, self.window))
+        numbers = map(str, (workload.count, workload.bytes, workload.keys, self.window))
         return stage.workspace.spawn([self.program, stage.broker_url, QUEUE, *numbers], LOG)
 
 

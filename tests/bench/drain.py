@@ -1,6 +1,7 @@
 """Time how fast a contender moves a committed backlog into the queue."""
 import subprocess
 import time
+from collections.abc import Callable
 
 from bench.contenders import LOG, Contender
 from bench.figures import Figures
@@ -21,7 +22,7 @@ def drain(stage: Stage, contender: Contender, workload: Workload) -> Figures:
     database_before = cpu_seconds(stage.postgres.pid)
     process = contender.start(stage, workload)
     try:
-        rate = watch_queue(stage, process, workload.count)
+        rate = watch_progress(stage.queue_depth, process, workload.count)
         # Recording the last outcomes comes after the last publish, and is part of the cost.
         time.sleep(SETTLE_S)
         require_running(process)
@@ -40,15 +41,15 @@ def drain(stage: Stage, contender: Contender, workload: Workload) -> Figures:
     return figures
 
 
-def watch_queue(stage: Stage, process: "subprocess.Popen[bytes]", count: int) -> float:
-    """Return the events per second by the queue's depth, leaving out start-up and the first few events."""
+def watch_progress(progress: Callable[[], int], process: "subprocess.Popen[bytes]", count: int) -> float:
+    """Return the events per second by a count of those moved, leaving out start-up and the first few events."""
     warm_up = max(1, min(count // 20, 5_000))
     start: tuple[float, int] | None = None
     depth, changed_at = 0, time.monotonic()
     while depth < count:
         time.sleep(SAMPLE_S)
         require_running(process)
-        seen, now = stage.queue_depth(), time.monotonic()
+        seen, now = progress(), time.monotonic()
         if seen > depth:
             depth, changed_at = seen, now
         elif now - changed_at > STALL_S:

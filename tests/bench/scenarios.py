@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bench.contenders import CONTENDERS, LIMIT, Contender
 from bench.drain import drain
 from bench.figures import Figures, Results
+from bench.intake import CONSUMERS, intake
 from bench.stage import Stage
 from bench.workload import Workload
 
@@ -73,5 +74,14 @@ SCENARIOS = (
             Target("at least", 2.5, Metric("times pg-boss", "events_per_s", ".2f", "pg-boss")),
             Target("under", 32, Metric("MB of memory", "peak_mb", ".1f")),
         ),
+    ),
+    Scenario(
+        name="inbox",
+        summary="a full quorum queue into the inbox, beside a consumer that stores nothing",
+        workload=Workload(count=300_000, bytes=256, keys=10_000),
+        measure=intake,
+        contenders=CONSUMERS,
+        columns=DRAIN_COLUMNS,
+        targets=(Target("at least", 0.7, Metric("of a bare consumer", "events_per_s", ".2f", LIMIT)),),
     ),
 )
