@@ -226,7 +226,7 @@ static bool take_frame(struct receiver *receiver, int type, size_t channel, stru
 static bool refill(struct receiver *receiver, size_t wanted, size_t *received, struct error *err)
 {
     const size_t held = receiver->input_end - receiver->input_start;
-    if (receiver->input_capacity < MAX(wanted, READ_BYTES))
+    if (!receiver->input || receiver->input_capacity < wanted)
         receiver->input = xreallocarray(receiver->input, receiver->input_capacity = MAX(wanted, READ_BYTES), 1);
     memmove(receiver->input, receiver->input + receiver->input_start, held);
     receiver->input_start = 0;

@@ -37,7 +37,6 @@ struct command {
     const char *details;
     const char *examples;
     uint64_t options;
-    int min_words;
     int max_words;
     enum { NEEDS_NOTHING, NEEDS_SETTINGS, NEEDS_DATABASE } needs;
     bool (*run)(struct invocation *call, struct error *err); /* NULL for a group of commands */

@@ -60,8 +60,10 @@ static bool split(char *text, char *parts[PART_COUNT], struct error *err)
 {
     for (int i = 0; i < PART_COUNT; i++) {
         char *label = strstr(text, LABELS[i]);
-        if (!label)
-            return error_set(err, ERROR_INPUT, "the line that starts with \"%s\" is missing", LABELS[i] + 1);
+        if (!label) {
+            error_set(err, ERROR_INPUT, "the line that starts with \"%s\" is missing", LABELS[i] + 1);
+            return false;
+        }
         *label = '\0';
         parts[i] = text = label + strlen(LABELS[i]);
     }

@@ -66,7 +66,7 @@ static bool find_command(struct arguments *arguments, const struct command **com
 {
     for (; !(*command)->run && arguments->word_count > 0; arguments->words++, arguments->word_count--) {
         char *path = xasprintf("%s%s%s", (*command)->path, *(*command)->path ? " " : "", arguments->words[0]);
-        const struct command *nearest = COMMANDS[1];
+        const struct command *nearest = &MIGRATE;
         for (const struct command *const *each = COMMANDS + 1; *each; each++) {
             if (text_distance(path, (*each)->path) < text_distance(path, nearest->path))
                 nearest = *each;
@@ -84,14 +84,10 @@ static bool find_command(struct arguments *arguments, const struct command **com
 
 static bool check_usage(const struct command *command, const struct arguments *arguments, struct error *err)
 {
-    if (!command->run)
-        return error_set(err, ERROR_USAGE, "a command is missing");
     for (int id = 0; id < OPTION_COUNT; id++) {
         if (arguments->option[id] && !((command->options | WITH(CONFIG)) >> id & 1))
             return error_set(err, ERROR_USAGE, "'%s' has no option --%s", command->path, OPTIONS[id].name);
     }
-    if (arguments->word_count < command->min_words)
-        return error_set(err, ERROR_USAGE, "'%s' needs %s", command->path, command->args);
     if (arguments->word_count > command->max_words)
         return error_set(err, ERROR_USAGE, "'%s' does not expect '%s'", command->path,
                          arguments->words[command->max_words]);
@@ -119,6 +115,8 @@ static bool run(const struct command *command, struct invocation *call, struct e
         puts("outbox-relay " RELAY_VERSION);
         return true;
     }
+    if (!command->run)
+        return error_set(err, ERROR_USAGE, "a command is missing");
     call->json = call->arguments.option[OPTION_JSON] != NULL;
     if (!check_usage(command, &call->arguments, err) ||
         (command->needs >= NEEDS_SETTINGS && !invocation_load_settings(call, err)))

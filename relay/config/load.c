@@ -99,7 +99,7 @@ static bool read_record_member(const struct loader *loader, const struct setting
 {
     const char *name = config_setting_name(node);
     const struct setting *nearest = list->record->members;
-    for (const struct setting *member = nearest; member->name; member++) {
+    for (const struct setting *member = nearest + 1; member->name; member++) {
         if (text_distance(name, member->name) < text_distance(name, nearest->name))
             nearest = member;
     }

@@ -11,9 +11,9 @@ enum { MAX_NAME_BYTES = 240, DEFAULT_DELIVERY_LIMIT = 20 };
 const char *const EXCHANGE_TYPES[] = {"topic", "direct", "fanout", NULL};
 const char *const QUEUE_TYPES[] = {"quorum", "classic", "existing", NULL};
 
-#define EACH(type, each, records)                   \
-    for (const struct type *each = (records).items; \
-         (records).count && each < (const struct type *)(records).items + (records).count; each++)
+#define EACH(type, each, records)                     \
+    for (const struct type *(each) = (records).items; \
+         (records).count && (each) < (const struct type *)(records).items + (records).count; (each)++)
 
 static const struct exchange_spec *find_exchange(const struct topology *topology, const char *name)
 {

@@ -91,7 +91,8 @@ CREATE INDEX history_message_id ON outbox.history (message_id);
 CREATE INDEX history_discarded ON outbox.history (id) WHERE outcome = 'discarded';
 
 COMMENT ON TABLE outbox.history IS 'Events that were published, expired or discarded, kept for history.keep.';
-COMMENT ON COLUMN outbox.history.payload IS 'With payload_bytes also NULL, the row is a tombstone left by outbox.erase.';
+COMMENT ON COLUMN outbox.history.payload
+    IS 'With payload_bytes also NULL, the row is a tombstone left by outbox.erase.';
 
 CREATE TABLE outbox.original (
     edit_id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -136,7 +137,8 @@ CREATE TABLE outbox.traffic (
     backlog     bigint
 );
 
-COMMENT ON TABLE outbox.traffic IS 'Counts per minute for the last week, with delays in seconds. See outbox.throughput.';
+COMMENT ON TABLE outbox.traffic
+    IS 'Counts per minute for the last week, with delays in seconds. See outbox.throughput.';
 
 CREATE TABLE outbox.grantee (
     role    text,
@@ -239,7 +241,8 @@ CREATE TABLE inbox.message (
     UNIQUE (message_id, queue)
 );
 
-COMMENT ON TABLE inbox.message IS 'Every message received, until inbox.keep after its arrival. Take them with inbox.take.';
+COMMENT ON TABLE inbox.message
+    IS 'Every message received, until inbox.keep after its arrival. Take them with inbox.take.';
 COMMENT ON COLUMN inbox.message.properties IS
     'The properties exactly as AMQP carried them. In the other columns, a byte that is not text is written as hexadecimal.';
 COMMENT ON COLUMN inbox.message.payload IS 'NULL only after outbox.erase.';
@@ -260,7 +263,8 @@ CREATE INDEX pending_due ON inbox.pending (queue, due_at, id);
 CREATE INDEX pending_line ON inbox.pending (ordering_key, queue, id) WHERE ordering_key IS NOT NULL;
 
 COMMENT ON TABLE inbox.pending IS 'The messages that no worker has completed yet.';
-COMMENT ON COLUMN inbox.pending.due_at IS 'When inbox.take looks at it next: for one that is taken, the end of the lease.';
+COMMENT ON COLUMN inbox.pending.due_at
+    IS 'When inbox.take looks at it next: for one that is taken, the end of the lease.';
 COMMENT ON COLUMN inbox.pending.alone IS 'It was the only message that its worker took, so a crash is its own doing.';
 
 CREATE TABLE inbox.policy (

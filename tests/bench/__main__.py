@@ -73,7 +73,8 @@ def run(scenario: Scenario, repeats: int, postgres: Postgres, rabbitmq: RabbitMQ
 
 def main() -> None:
     options = parse_options()
-    scenarios = [apply_options(scenario, options) for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
+    scenarios = [apply_options(scenario, options) for scenario in SCENARIOS
+                 if options.scenario in (None, scenario.name)]
     for scenario in scenarios:
         for contender in scenario.contenders:
             contender.prepare()

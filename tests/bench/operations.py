@@ -15,7 +15,8 @@ BULK = 100_000
 # Each key in review has a follower in waiting and a later event in outbox.event.
 FILL = """
 INSERT INTO outbox.event (exchange, routing_key, ordering_key, payload)
-SELECT 'x' || mod(n, 5), 'key.' || mod(n, 20), mod(n, {rows} / 10), json_build_object('pad', rpad('', 245, md5(n::text)))
+SELECT 'x' || mod(n, 5), 'key.' || mod(n, 20), mod(n, {rows} / 10),
+       json_build_object('pad', rpad('', 245, md5(n::text)))
 FROM generate_series(1, 4 * {rows}) n;
 WITH moved AS (DELETE FROM outbox.event WHERE id <= {rows} RETURNING *)
 INSERT INTO outbox.history SELECT now() - ({rows} - id) * interval '1 ms', 'published', 'relay', * FROM moved;

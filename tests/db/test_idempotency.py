@@ -89,7 +89,8 @@ def test_the_version_guard_refuses_stale_and_repeated_versions(shop):
 
 def test_failed_stock_cancels_the_order_by_an_event_in_return(shop):
     for message_id, order_id, quantity in [("a", 3, 4), ("b", 1, 4), ("b", 1, 4), ("a", 3, 4), ("c", 2, 9)]:
-        shop.sql(RECIPES["compensation"], {"message_id": message_id, "order_id": order_id, "quantity": quantity, "item": "kettle"})
+        shop.sql(RECIPES["compensation"],
+                 {"message_id": message_id, "order_id": order_id, "quantity": quantity, "item": "kettle"})
     refusals = [row[0] for row in shop.sql("SELECT payload FROM outbox.event ORDER BY id")]
     assert refusals == [{"order_id": 1}, {"order_id": 2}] and shop.one("SELECT quantity FROM stock") == 1
     for refusal in refusals * 2:

@@ -36,7 +36,8 @@ def test_a_mistake_is_reported_with_its_file_line_and_nearest_name(tmp_path):
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
     (tmp_path / "huge").write_text("#" * 2**21)
     (tmp_path / "binary").write_bytes(b"a\0b")
-    for name, cause in [("absent", "No such file"), (".", "Is a directory"), ("huge", "limit"), ("binary", "not a text")]:
+    for name, cause in [("absent", "No such file"), (".", "Is a directory"), ("huge", "limit"),
+                        ("binary", "not a text")]:
         complaint = run("config", "check", "-c", tmp_path / name, expect=EXIT_CONFIG).stderr
         assert str(tmp_path) in complaint and cause in complaint
 

@@ -60,10 +60,12 @@ def test_another_publishers_message_keeps_its_properties_and_their_types(stack):
     start(stack)
     headers = {"at": datetime(2020, 1, 1), "price": Decimal("1.25"), "raw": b"\xff\0"}
     with stack.broker.channel() as channel:
-        channel.basic_publish("", "work", b"\0", pika.BasicProperties(app_id="app", timestamp=7, user_id="guest", headers=headers))
+        channel.basic_publish("", "work", b"\0",
+                              pika.BasicProperties(app_id="app", timestamp=7, user_id="guest", headers=headers))
     reject(stack)
     (again,) = stack.broker.take("work", 1)
-    assert (again.body, again.properties.app_id, again.properties.timestamp, again.properties.content_type) == (b"\0", "app", 7, None)
+    assert (again.body, again.properties.app_id, again.properties.timestamp, again.properties.content_type) == (
+        b"\0", "app", 7, None)
     assert again.properties.headers.items() >= headers.items()
 
 
@@ -82,7 +84,8 @@ def test_a_message_whose_own_life_is_over_is_recorded_as_expired(stack, publishe
     else:
         with stack.broker.channel() as channel:
             channel.basic_publish("", "work", b"", pika.BasicProperties(expiration="50"))
-    wait_until(lambda: stack.one("SELECT failures -> 0 ->> 'cause' FROM outbox.history WHERE outcome = 'expired'") == "expired")
+    cause = "SELECT failures -> 0 ->> 'cause' FROM outbox.history WHERE outcome = 'expired'"
+    wait_until(lambda: stack.one(cause) == "expired")
     assert stack.sql("SELECT * FROM outbox.backlog") == [] and stack.broker.depth("work") == 0
 
 
@@ -114,7 +117,8 @@ def test_a_malformed_x_death_goes_to_review_with_the_cause(stack, death):
     stack.broker.queue("odd.dead", kind="classic")
     relay = stack.relay(dead_letters_queues="odd.dead")
     with stack.broker.channel() as channel:
-        channel.basic_publish("", "odd.dead", b"kept", pika.BasicProperties(headers={"x-death": death}, message_id=b"\xff" * 255))
+        channel.basic_publish("", "odd.dead", b"kept",
+                              pika.BasicProperties(headers={"x-death": death}, message_id=b"\xff" * 255))
     row = reviewed(stack)
     assert (row["cause"], row["payload_bytes"]) == ("malformed", b"kept") and "x-death" in row["last_error"]
     stack.cli("review", "edit", row["id"], "--set-routing-key", "q")

@@ -7,7 +7,8 @@ EXIT_DENIED = 77
 
 PAYLOAD_COLUMNS = """
     SELECT attrelid::regclass::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-    WHERE relnamespace::regnamespace::text IN ('outbox', 'inbox') AND attname IN ('payload', 'payload_bytes', 'payload_base64', 'headers')
+    WHERE relnamespace::regnamespace::text IN ('outbox', 'inbox')
+      AND attname IN ('payload', 'payload_bytes', 'payload_base64', 'headers')
       AND has_column_privilege(%s, attrelid, attname, 'SELECT')"""
 
 
@@ -26,7 +27,8 @@ def assert_denied(connection, *statements):
 def test_public_gets_nothing(db):
     assert db.sql("""
         SELECT proname FROM pg_proc
-        WHERE pronamespace::regnamespace::text IN ('outbox', 'inbox') AND has_function_privilege('public', oid, 'EXECUTE')
+        WHERE pronamespace::regnamespace::text IN ('outbox', 'inbox')
+          AND has_function_privilege('public', oid, 'EXECUTE')
         UNION ALL SELECT relname FROM pg_class
         WHERE relnamespace::regnamespace::text IN ('outbox', 'inbox') AND relkind IN ('r', 'v')
           AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')
@@ -50,7 +52,8 @@ def test_an_application_enqueues_in_every_way_and_reads_no_payloads(db):
 def test_a_monitor_sees_every_view_and_no_payloads_and_changes_nothing(db):
     role, monitor, env = equip(db, "monitor")
     db.enqueue()
-    for view in ("attempt", "backlog", "blocked_keys", "event_status", "health", "relays", "review_summary", "throughput"):
+    for view in ("attempt", "backlog", "blocked_keys", "event_status", "health", "relays", "review_summary",
+                 "throughput"):
         monitor.execute(f"SELECT * FROM outbox.{view}")
     assert db.cli_json("status", env=env, expect=2)["totals"]["pending"] == 1
     db.cli("review", "list", "--routing-key", "#", env=env)
@@ -94,11 +97,13 @@ def test_an_upgrade_extends_grants_but_not_to_the_revoked(db):
     db.sql("DROP VIEW outbox.backlog")  # so that the upgrade brings a new object
     db.sql("SELECT outbox.revoke(%s)", [revoked])
     db.cli("migrate", program=NEXT_RELEASE)
-    assert [db.one("SELECT has_table_privilege(%s, 'outbox.backlog', 'SELECT')", [role]) for role in (kept, revoked)] == [
+    assert [db.one("SELECT has_table_privilege(%s, 'outbox.backlog', 'SELECT')", [role])
+            for role in (kept, revoked)] == [
         True, False]
 
 
-@pytest.mark.parametrize("role, profile, complaint", [("public", "monitor", "no role"), ("postgres", "boss", "no profile")])
+@pytest.mark.parametrize("role, profile, complaint",
+                         [("public", "monitor", "no role"), ("postgres", "boss", "no profile")])
 def test_grant_refuses_an_unknown_role_or_profile(db, role, profile, complaint):
     with pytest.raises(psycopg.Error, match=complaint):
         db.sql("SELECT outbox.grant(%s, %s)", [role, profile])

@@ -55,8 +55,10 @@ def ids(messages):
 
 def test_a_message_is_stored_with_all_its_properties(stack):
     stack.relay(**INBOX)
-    texts = {"content_type": "a/b", "content_encoding": "gzip", "correlation_id": "c", "reply_to": "r", "message_id": "é",
-             "expiration": "600000", "type": "t", "user_id": "guest", "app_id": "app", "priority": 3, "delivery_mode": 2}
+    texts = {"content_type": "a/b", "content_encoding": "gzip", "correlation_id": "c", "reply_to": "r",
+             "message_id": "é",
+             "expiration": "600000", "type": "t", "user_id": "guest", "app_id": "app", "priority": 3,
+             "delivery_mode": 2}
     headers = {"n": -1, "d": Decimal("1.25"), "at": datetime(2020, 1, 1), "list": [True, None], "x-ordering-key": "k"}
     publish(stack, (b"\0\xff" * 200_000, pika.BasicProperties(**texts, headers=headers, timestamp=86400)))
     (row,) = stored(stack, 1)
@@ -124,7 +126,7 @@ def test_many_workers_complete_each_message_once_and_each_key_in_order(stack):
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(work, [stack.connect(autocommit=True) for _ in range(4)]))
-    for _, order in stack.sql("SELECT key, array_agg(message_id ORDER BY n) FROM done WHERE key IS NOT NULL GROUP BY 1"):
+    for (order,) in stack.sql("SELECT array_agg(message_id ORDER BY n) FROM done WHERE key IS NOT NULL GROUP BY key"):
         assert order == sorted(order, key=sent.index)
     assert stack.sql("SELECT * FROM inbox.backlog") == []
 
@@ -142,7 +144,8 @@ def test_a_failure_backs_off_then_blocks_its_key_in_review_until_retried(stack):
     assert fail(stack, again) == "review" and take(stack) == []
 
     (row,) = stack.cli_json("review", "list", "--source", "inbox")
-    assert (row["message_id"], row["attempts"], row["cause"], row["last_error"]) == (first, 2, "failed", "no such customer")
+    assert (row["message_id"], row["attempts"], row["cause"], row["last_error"]) == (
+        first, 2, "failed", "no such customer")
     stack.wait_for_state(stack.enqueue("q", ordering_key="k"), "published")  # the outbox's own key is not blocked
     stack.cli("review", "edit", row["id"], "--set-payload", '"mended"')
     stack.cli("review", "retry", row["id"])
@@ -203,7 +206,8 @@ def test_an_idle_worker_with_only_its_profile_is_woken(stack):
     relay = stack.relay(**INBOX, database_url=stack.postgres.url(stack.name, relay_role))
     stack.enqueue()
     assert select.select([worker], [], [], 30)[0]
-    assert worker.execute("SELECT inbox.complete(id, attempt), inbox.first_time('c', message_id) FROM inbox.take('q')").rowcount == 1
+    assert worker.execute("SELECT inbox.complete(id, attempt), inbox.first_time('c', message_id) "
+                          "FROM inbox.take('q')").rowcount == 1
     assert heard == ["q"] and "permission denied" not in relay.log()
 
 
@@ -214,14 +218,15 @@ def test_records_outlast_the_replay_horizon_and_are_then_pruned(stack):
     for message in take(stack, 2):
         complete(stack, message)
     relay.stop()
-    stack.sql("SELECT inbox.first_time('c', n::text), inbox.is_newer('c', n, 1), inbox.begin_effect('c', n::text, '1 ms') "
-              "FROM generate_series(1, 2) n")
+    stack.sql("SELECT inbox.first_time('c', n::text), inbox.is_newer('c', n, 1), "
+              "inbox.begin_effect('c', n::text, '1 ms') FROM generate_series(1, 2) n")
     for table, column, young in [("message", "received_at", "id = 2"), ("seen", "at", "message_id = '2'"),
                                  ("token", "at", "message_id = '2'"), ("version", "at", "entity = '2'")]:
         stack.sql(f"UPDATE inbox.{table} SET {column} = now() - CASE WHEN {young} THEN interval '170h' ELSE '9d' END")
     stack.relay(inbox_keep="1s")
-    wait_until(lambda: stack.sql("SELECT ARRAY(SELECT id FROM inbox.message ORDER BY id), (SELECT message_id FROM inbox.seen LIMIT 1), "
-                                 "(SELECT count(*) FROM inbox.token), (SELECT count(*) FROM inbox.version)") == [([2, 3], "2", 1, 1)])
+    kept = """SELECT ARRAY(SELECT id FROM inbox.message ORDER BY id), ARRAY(SELECT message_id FROM inbox.seen),
+                     ARRAY(SELECT message_id FROM inbox.token), ARRAY(SELECT entity FROM inbox.version)"""
+    wait_until(lambda: stack.sql(kept) == [([2, 3], ["2"], ["2"], ["2"])])
 
 
 def test_erase_reaches_the_inbox(stack):
@@ -232,3 +237,11 @@ def test_erase_reaches_the_inbox(stack):
     stack.sql("SELECT outbox.erase(ARRAY[%s])", [message_id])
     assert stack.sql("SELECT payload, headers, properties FROM inbox.message") == [(None, None, None)]
     assert stack.sql("SELECT id FROM inbox.pending UNION SELECT id FROM outbox.review") == []
+
+
+def test_erase_finds_a_message_without_an_id_by_its_name_in_review(stack):
+    publish(stack, (b"a secret", pika.BasicProperties()))
+    stack.relay(**INBOX)
+    fail(stack, wait_until(lambda: take(stack))[0], fatal=True)
+    stack.sql("SELECT outbox.erase(ARRAY(SELECT message_id FROM outbox.review))")
+    assert stack.sql("SELECT payload, (SELECT count(*) FROM inbox.pending) FROM inbox.message") == [(None, 0)]

@@ -27,7 +27,8 @@ def test_several_migrations_may_run_at_once(empty_db):
 def test_the_printed_script_is_plain_sql_that_leaves_the_session_as_it_was(empty_db):
     script = empty_db.cli("migrate", "--print", env={"OUTBOX_DATABASE_URL": "not even valid"}).stdout
     assert "${" not in script  # Flyway would take it for a placeholder
-    subprocess.run([empty_db.postgres.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", empty_db.env["OUTBOX_DATABASE_URL"]],
+    subprocess.run([empty_db.postgres.bindir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1",
+                    empty_db.env["OUTBOX_DATABASE_URL"]],
                    input=script, text=True, check=True)
     tool = empty_db.connect()
     settings = "SELECT current_setting('search_path'), current_setting('lock_timeout')"

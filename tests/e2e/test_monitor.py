@@ -37,9 +37,11 @@ def test_the_views_agree_on_a_mixed_backlog(stack):
     stack.wait_for_states(review=1, retrying=1, blocked=5, published=4, scheduled=1, expired=1)
 
     assert set(stack.sql("SELECT routing_key, state, events, oldest_due_age > '0' FROM outbox.backlog")) == {
-        ("fatal", "review", 1, True), ("flaky", "retrying", 1, True), ("q", "blocked", 5, True), ("q", "scheduled", 1, None)}
+        ("fatal", "review", 1, True), ("flaky", "retrying", 1, True), ("q", "blocked", 5, True),
+        ("q", "scheduled", 1, None)}
     assert stack.sql("SELECT ordering_key, blocked_events, message_id, state, blocked_since < now() "
-                     "FROM outbox.blocked_keys ORDER BY 1") == [("a", 2, fatal, "review", True), ("b", 3, flaky, "retrying", True)]
+                     "FROM outbox.blocked_keys ORDER BY 1") == [
+                         ("a", 2, fatal, "review", True), ("b", 3, flaky, "retrying", True)]
     assert stack.sql("SELECT cause, routing_key, events FROM outbox.review_summary") == [("unroutable", "fatal", 1)]
     assert stack.sql("SELECT sum(published), sum(expired), sum(failed_attempts) FROM outbox.throughput") == [(4, 1, 2)]
     wait_until(lambda: stack.sql("SELECT pending, scheduled, retrying, behind_key, review, exact, lag "
@@ -168,7 +170,7 @@ def test_doctor_names_another_roles_old_transaction_by_pid(db):
 
 
 def test_doctor_finds_a_table_that_has_grown_large(db):
-    path = db.as_superuser("SELECT current_setting('data_directory') || '/' || pg_relation_filepath('outbox.event')")[0][0]
+    path = f"{db.postgres.directory}/data/" + db.one("SELECT pg_relation_filepath('outbox.event')")
     for segment in ("", ".1", ".2"):  # sparse, and to PostgreSQL full of empty pages
         with open(path + segment, "ab") as file:
             file.truncate(2**30)

@@ -70,7 +70,8 @@ def test_events_are_selected_by_every_filter(stuck):
 
 
 def test_a_filter_that_cannot_be_meant_is_an_error(db):
-    for args, complaint in [(["--cause", "unroutible"], "did you mean 'unroutable'"), (["--since", "soon"], "not a time"),
+    for args, complaint in [(["--cause", "unroutible"], "did you mean 'unroutable'"),
+                            (["--since", "soon"], "not a time"),
                             (["--since", "2020-02-30"], "out of range"), (["--limit", "0"], "above 0"),
                             (["--exchange", "a", "--exchange", "b"], "given twice")]:
         result = db.cli("review", "list", *args, expect=None)
@@ -109,7 +110,8 @@ def test_retry_releases_a_blocked_key_in_order_with_everything_unchanged(stuck):
     messages = stuck.broker.take("q", 51)
     assert [message.id for message in messages] == [event["message_id"], *behind]
     assert messages[0].properties.headers.pop("x-ordering-key") == "k"
-    assert (messages[0].body, messages[0].properties.headers, messages[0].properties.priority) == (b"\xff\0", headers, 3)
+    assert (messages[0].body, messages[0].properties.headers, messages[0].properties.priority) == (
+        b"\xff\0", headers, 3)
     (entry,) = stuck.cli_json("review", "log", event["id"])
     assert (entry["action"], entry["reason"], entry["db_user"]) == ("retry", "bound now", stuck.name)
     assert "@" in entry["actor"] and entry["at"]
@@ -233,7 +235,8 @@ def test_an_edit_passes_the_same_checks_as_enqueue(stuck):
 def test_edit_mends_a_whole_group_and_takes_raw_bytes(stuck, tmp_path):
     fill_review(stuck, 3)
     (tmp_path / "raw").write_bytes(b"\r\n\0")
-    stuck.cli("review", "edit", "--routing-key", "late", "--set-routing-key", "q", "--bytes-file", tmp_path / "raw", "-y")
+    stuck.cli("review", "edit", "--routing-key", "late", "--set-routing-key", "q", "--bytes-file", tmp_path / "raw",
+              "-y")
     stuck.cli("review", "retry", "--all", "-y")
     assert [message.body for message in stuck.broker.take("q", 3)] == [b"\r\n\0"] * 3
 
@@ -265,7 +268,8 @@ def test_export_loses_nothing(stuck):
     text, raw = '{"b": 1,\n "b": 1.10, "nul": "\\u0000"}', os.urandom(300)
     in_review(stuck, payload=text, headers='{"big": 9223372036854775807, "exact": 0.12345678901234567890}')
     in_review(stuck, payload=raw, correlation_id=HOSTILE)
-    first, second = (json.loads(line, parse_float=str) for line in stuck.cli("review", "export").stdout.split("\n")[:-1])
+    first, second = (json.loads(line, parse_float=str)
+                     for line in stuck.cli("review", "export").stdout.split("\n")[:-1])
     assert (first["payload"], first["headers"]) == (text, {"big": 2**63 - 1, "exact": "0.12345678901234567890"})
     assert (base64.b64decode(second["payload_base64"]), second["correlation_id"]) == (raw, HOSTILE)
     assert first["failures"][0]["cause"] == first["cause"] == "unroutable"

@@ -42,7 +42,8 @@ def test_plan_changes_nothing_and_apply_creates_safe_queues_once(stack, tmp_path
 def test_every_option_reaches_the_broker(stack, tmp_path):
     run(stack, tmp_path, "apply", topology('type = "classic"; ttl = "90s"; max_length = 7; priority = 5; '
                                            'single_active_consumer = true; dead_letter = "graveyard";'))
-    for argument in ('ttl">>,signedint,90000', 'length">>,signedint,7', 'priority">>,signedint,5', 'consumer">>,bool,true', "graveyard"):
+    for argument in ('ttl">>,signedint,90000', 'length">>,signedint,7', 'priority">>,signedint,5',
+                     'consumer">>,bool,true', "graveyard"):
         assert argument in arguments_of(stack, "billing")
 
 
@@ -58,11 +59,13 @@ def test_a_conflict_is_reported_and_nothing_is_deleted(stack, tmp_path):
 
 
 @pytest.mark.parametrize("config, complaint", [
-    (topology('type = "classic"; delivery_limit = 3;'), "conf:3: topology.queues: a classic queue would ignore delivery_limit"),
+    (topology('type = "classic"; delivery_limit = 3;'),
+     "conf:3: topology.queues: a classic queue would ignore delivery_limit"),
     (topology("max_lenght = 3;"), "did you mean max_length?"),
     (topology('type = "existing"; ttl = "1s";'), "only watched"),
     (topology('single_active_consumer = "yes";'), "expected true or false"),
-    (topology(exchanges='{ name = "orders"; type = "direct"; }'), "conf:4: topology.bindings: a direct exchange needs an exact"),
+    (topology(exchanges='{ name = "orders"; type = "direct"; }'),
+     "conf:4: topology.bindings: a direct exchange needs an exact"),
     (topology(exchanges='{ name = "orders"; alternate = "other"; }'), "not in topology.exchanges"),
     (topology(exchanges='"orders"'), "expected a list of groups"),
     (topology().replace('queue = "billing"', 'queue = "biling"'), "not in topology.queues"),
@@ -83,7 +86,8 @@ def test_the_topology_is_declared_again_on_reconnect(stack):
     with stack.broker.channel() as channel:
         channel.queue_delete("billing")
         channel.exchange_delete("orders")
-    wait_until(lambda: "does not exist" in (stack.one("SELECT detail FROM outbox.health WHERE \"check\" = 'queues'") or ""))
+    wait_until(
+        lambda: "does not exist" in (stack.one("SELECT detail FROM outbox.health WHERE \"check\" = 'queues'") or ""))
     stack.rabbitmq.ctl("close_all_connections", "--vhost", stack.name, "for the test")
     relay.wait_for("broker_connected", 2)
     message_id = stack.enqueue("order.paid", exchange="orders")
@@ -91,7 +95,8 @@ def test_the_topology_is_declared_again_on_reconnect(stack):
 
 
 def test_an_alternate_exchange_takes_what_is_unroutable(stack):
-    stack.relay(topology(exchanges='{ name = "orders"; alternate = "rest"; }, { name = "rest"; }'), wait_for="broker_connected")
+    stack.relay(topology(exchanges='{ name = "orders"; alternate = "rest"; }, { name = "rest"; }'),
+                wait_for="broker_connected")
     stack.broker.queue("q", "rest")
     message_id = stack.enqueue("unbound", exchange="orders")
     assert stack.received_ids(1) == [message_id]
@@ -120,7 +125,8 @@ def test_a_deep_queue_warns_and_holds_back_only_its_own_events(stack):
     stack.relay(topology("warn_depth = 5; hold_depth = 20;"), wait_for="broker_connected")
     stack.broker.queue("q", "orders", "other")
     sent = stack.load(10, "'order.paid'", key="'k'", exchange="'orders'")
-    wait_until(lambda: stack.sql("SELECT depth, consumers, held FROM outbox.queues WHERE name = 'billing'") == [(10, 0, False)])
+    seen = "SELECT depth, consumers, held FROM outbox.queues WHERE name = 'billing'"
+    wait_until(lambda: stack.sql(seen) == [(10, 0, False)])
     assert stack.sql("SELECT level, value FROM outbox.health WHERE \"check\" = 'queues'") == [("warning", 10)]
 
     sent += stack.load(10, "'order.paid'", key="'k'", exchange="'orders'")

@@ -28,7 +28,8 @@ def test_a_consumer_killed_between_commit_and_ack_leaves_one_row(stack):
     for acks in (False, True):
         with stack.broker.channel() as channel:
             method, properties, _ = wait_until(lambda: (got := channel.basic_get("q"))[0] and got)
-            stack.sql("INSERT INTO effect SELECT %(id)s WHERE inbox.first_time('c', %(id)s)", {"id": properties.message_id})
+            stack.sql("INSERT INTO effect SELECT %(id)s WHERE inbox.first_time('c', %(id)s)",
+                      {"id": properties.message_id})
             if acks:
                 channel.basic_ack(method.delivery_tag)
     assert stack.one("SELECT count(*) FROM effect") == 1 and stack.broker.depth("q") == 0
@@ -40,7 +41,8 @@ def test_a_relay_killed_between_commit_and_ack_leaves_one_row(stack):
         blocker = stack.connect()
         blocker.execute("LOCK inbox.message")
         stack.enqueue()
-        wait_until(lambda: stack.one("SELECT true FROM pg_locks WHERE relation = 'inbox.message'::regclass AND NOT granted"))
+        wait_until(
+            lambda: stack.one("SELECT true FROM pg_locks WHERE relation = 'inbox.message'::regclass AND NOT granted"))
         proxy.silence()
         blocker.commit()
         wait_until(lambda: stack.one("SELECT count(*) FROM inbox.message"))
@@ -69,7 +71,8 @@ def test_a_database_outage_does_not_burn_the_delivery_limit(stack):
         wait_until(lambda: stack.one("SELECT count(*) FROM inbox.message") == 100)
         relay.stop()
     assert relay.logged("consuming_paused") and len(relay.logged("consuming")) == 2
-    assert stack.states() == {} and stack.one("SELECT max((headers ->> 'x-delivery-count')::int) FROM inbox.message") in (None, 0)
+    assert stack.states() == {} and stack.one(
+        "SELECT max((headers ->> 'x-delivery-count')::int) FROM inbox.message") in (None, 0)
 
 
 def test_a_poison_message_costs_its_prefetched_neighbours_nothing(stack):
@@ -78,7 +81,8 @@ def test_a_poison_message_costs_its_prefetched_neighbours_nothing(stack):
 
     def work():
         for id, attempt, message_id in stack.sql("SELECT id, attempt, message_id FROM inbox.take('credits', 50)"):
-            stack.sql(f"SELECT inbox.fail({id}, {attempt}, 'poison')" if message_id == sent[100] else f"SELECT inbox.complete({id}, {attempt})")
+            stack.sql(f"SELECT inbox.fail({id}, {attempt}, 'poison')" if message_id == sent[100]
+                      else f"SELECT inbox.complete({id}, {attempt})")
         return stack.sql("SELECT (SELECT count(*) FROM inbox.message), state FROM inbox.pending") == [(200, "review")]
 
     wait_until(work)
@@ -112,7 +116,8 @@ def test_money_moves_exactly_once_while_everything_is_killed(postgres):
                      f"FROM generate_series(1, {ACCOUNTS}) id; ALTER TABLE account ADD PRIMARY KEY (id)")
 
         def start_worker():
-            worker = multiprocessing.get_context("fork").Process(target=credit_accounts, args=[b.env["OUTBOX_DATABASE_URL"]], daemon=True)
+            worker = multiprocessing.get_context("fork").Process(target=credit_accounts,
+                                                                 args=[b.env["OUTBOX_DATABASE_URL"]], daemon=True)
             worker.start()
             return worker
 
@@ -132,8 +137,10 @@ def test_money_moves_exactly_once_while_everything_is_killed(postgres):
                         WITH debited AS (UPDATE account SET balance = balance - %(amount)s, applied = applied + 1
                                          WHERE id = %(account)s RETURNING *)
                         SELECT outbox.enqueue('bank', 'credit', json_build_object(
-                            'account', id, 'number', applied, 'amount', %(amount)s), ordering_key => id), pg_sleep(0.004)
-                        FROM debited""", {"amount": amounts.randrange(1, 1000), "account": amounts.randrange(1, ACCOUNTS + 1)})
+                            'account', id, 'number', applied, 'amount', %(amount)s), ordering_key => id),
+                            pg_sleep(0.004)
+                        FROM debited""", {"amount": amounts.randrange(1, 1000),
+                                          "account": amounts.randrange(1, ACCOUNTS + 1)})
 
         def credited():
             return b.one("SELECT sum(applied) FROM account")
@@ -154,7 +161,8 @@ def test_money_moves_exactly_once_while_everything_is_killed(postgres):
                     running[victim] = starters[victim]()
             finished.set()
             writer.join()
-            wait_until(lambda: credited() >= a.one("SELECT sum(applied) FROM account") and not a.sql("SELECT FROM outbox.backlog")
+            wait_until(lambda: credited() >= a.one("SELECT sum(applied) FROM account")
+                       and not a.sql("SELECT FROM outbox.backlog")
                        and not b.sql("SELECT FROM inbox.pending"), "the last transfers", timeout=120)
         finally:
             finished.set()

@@ -85,7 +85,8 @@ class Database:
         if isinstance(named.get("headers"), dict):
             named["headers"] = json.dumps(named["headers"])
         query = f"SELECT outbox.{function}(%s, %s, %s{''.join(f', {name} => %s' for name in named)})"
-        return (on or self.connection).execute(query, [exchange, routing_key, payload, *named.values()]).fetchall()[0][0]
+        return (on or self.connection).execute(query,
+                                               [exchange, routing_key, payload, *named.values()]).fetchall()[0][0]
 
     def load(self, count: int, routing_key: str = "'q'", key: str = "NULL", exchange: str = "''",
              pad: int = 0) -> list[str]:

@@ -48,6 +48,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM rule CROSS JOIN unnest(rule.names) AS listed
     CROSS JOIN LATERAL (SELECT CASE WHEN listed LIKE 'inbox.%' THEN 'inbox' ELSE 'outbox' END,
                                split_part(listed, '.', -1)) AS object (schema, name)
-    LEFT JOIN pg_proc p ON rule.privilege = 'EXECUTE' AND p.pronamespace = schema::regnamespace AND p.proname = name::name
+    LEFT JOIN pg_proc p ON rule.privilege = 'EXECUTE' AND p.pronamespace = schema::regnamespace
+        AND p.proname = name::name
     WHERE wanted = ANY (rule.profiles)
 $$;

@@ -25,7 +25,8 @@ BEGIN
             ORDER BY m.id LIMIT 2000))
         RETURNING message_id, received_at
     ), originals AS (
-        DELETE FROM outbox.original o USING messages m WHERE o.message_id = m.message_id AND o.enqueued_at = m.received_at
+        DELETE FROM outbox.original o USING messages m WHERE o.message_id = m.message_id
+            AND o.enqueued_at = m.received_at
     )
     SELECT count(*) INTO deleted FROM (TABLE seen UNION ALL TABLE tokens UNION ALL TABLE versions
                                        UNION ALL SELECT 1 FROM messages) everything;

@@ -1,19 +1,23 @@
 -- Stores a batch from one queue, in order. A message id that the queue has had before is dropped.
 CREATE OR REPLACE FUNCTION inbox.receive(
-    from_queue text, key_header text, payloads bytea[], raw_properties bytea[], message_ids text[], content_types text[],
-    content_encodings text[], correlation_ids text[], reply_tos text[], types text[], expirations text[], user_ids text[],
+    from_queue text, key_header text, payloads bytea[], raw_properties bytea[], message_ids text[],
+    content_types text[],
+    content_encodings text[], correlation_ids text[], reply_tos text[], types text[], expirations text[],
+    user_ids text[],
     app_ids text[], exchanges text[], routing_keys text[], priorities bigint[], delivery_modes bigint[],
     timestamps bigint[], header_texts text[])
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET work_mem = '32MB' AS $$
 BEGIN
     WITH stored AS (
-        INSERT INTO inbox.message (queue, payload, properties, message_id, content_type, content_encoding, correlation_id,
+        INSERT
+        INTO inbox.message (queue, payload, properties, message_id, content_type, content_encoding, correlation_id,
                                    reply_to, type, expiration, user_id, app_id, exchange, routing_key, priority,
                                    delivery_mode, sent_at, headers, ordering_key)
         SELECT from_queue, payload, properties, nullif(message_id, ''), content_type, content_encoding, correlation_id,
                reply_to, type, expiration, user_id, app_id, exchange, routing_key, priority, delivery_mode,
-               CASE WHEN seconds < 253370764800 THEN to_timestamp(seconds) END, headers, left(headers ->> key_header, 255)
+               CASE WHEN seconds < 253370764800
+                   THEN to_timestamp(seconds) END, headers, left(headers ->> key_header, 255)
         FROM (SELECT unnest(payloads), unnest(raw_properties), unnest(message_ids), unnest(content_types),
                      unnest(content_encodings), unnest(correlation_ids), unnest(reply_tos), unnest(types),
                      unnest(expirations), unnest(user_ids), unnest(app_ids), unnest(exchanges), unnest(routing_keys),

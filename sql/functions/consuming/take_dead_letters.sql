@@ -34,7 +34,8 @@ BEGIN
                            'source', 'dead_letter') AS failures) f) so_far
     ), as_event AS (
         SELECT id, now() AS enqueued_at, NULL::timestamptz, expires_at, size, all_attempts, all_attempts - attempts,
-               priority, message_id, '', queue, NULL::text, type, content_type, content_encoding, correlation_id, reply_to,
+               priority, message_id, '', queue, NULL::text, type, content_type, content_encoding, correlation_id,
+               reply_to,
                headers, failures, NULL::json, payload, properties
         FROM dead
     ), expired AS (

@@ -11,4 +11,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION inbox.complete IS 'Marks a message done. Call it in the transaction that makes the business change.';
+COMMENT ON FUNCTION inbox.complete
+    IS 'Marks a message done. Call it in the transaction that makes the business change.';

@@ -3,8 +3,10 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 BEGIN
     INSERT INTO inbox.version AS known (consumer, entity, version)
-    VALUES (inbox.required('consumer', is_newer.consumer), inbox.required('entity', is_newer.entity::text), is_newer.version)
-    ON CONFLICT (consumer, entity) DO UPDATE SET version = excluded.version, at = now() WHERE known.version < excluded.version;
+    VALUES (inbox.required('consumer', is_newer.consumer), inbox.required('entity', is_newer.entity::text),
+            is_newer.version)
+    ON CONFLICT (consumer, entity) DO UPDATE SET version = excluded.version, at = now()
+    WHERE known.version < excluded.version;
     RETURN FOUND;
 END
 $$;

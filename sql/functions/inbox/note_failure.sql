@@ -14,10 +14,12 @@ BEGIN
     WHERE t.id = p.id;
 
     -- The prefix keeps the key apart from the outbox's own.
-    INSERT INTO outbox.review (review_since, source, cause, last_error, id, enqueued_at, size, attempts, excused_attempts,
+    INSERT
+    INTO outbox.review (review_since, source, cause, last_error, id, enqueued_at, size, attempts, excused_attempts,
                                priority, message_id, exchange, routing_key, ordering_key, type, content_type,
                                content_encoding, correlation_id, reply_to, headers, failures, payload_bytes)
-    SELECT now(), 'inbox', cause, reason, nextval('outbox.event_id_seq'), m.received_at, octet_length(m.payload), p.attempts,
+    SELECT now(), 'inbox', cause, reason, nextval('outbox.event_id_seq'), m.received_at, octet_length(m.payload),
+           p.attempts,
            0, m.priority, coalesce(m.message_id, 'inbox-' || m.id), m.exchange, m.routing_key,
            left('inbox:' || m.queue || ':' || m.ordering_key, 63), m.type, m.content_type, m.content_encoding,
            m.correlation_id, m.reply_to, m.headers, record_so_far, m.payload

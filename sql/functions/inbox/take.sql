@@ -13,7 +13,8 @@ DECLARE
     taken    bigint[] := ARRAY[]::bigint[];
 BEGIN
     IF NOT coalesce(max_messages BETWEEN 1 AND 10000 AND lease > '0', false) THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'inbox: max_messages must be from 1 to 10000, and lease above zero';
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'inbox: max_messages must be from 1 to 10000, and lease above zero';
     END IF;
 
     -- Fetched one at a time, so that it locks no more than it looks at.

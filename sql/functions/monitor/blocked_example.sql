@@ -6,7 +6,8 @@ SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bit
     WITH RECURSIVE line (key) AS (
         SELECT min(w.ordering_key) FROM outbox.waiting w WHERE w.kind = 'follower'
         UNION ALL
-        SELECT (SELECT min(w.ordering_key) FROM outbox.waiting w WHERE w.kind = 'follower' AND w.ordering_key > line.key)
+        SELECT (SELECT min(w.ordering_key) FROM outbox.waiting w WHERE w.kind = 'follower'
+                AND w.ordering_key > line.key)
         FROM line WHERE line.key IS NOT NULL)
     SELECT some_line.key, first.id, first.kind = 'review'
     FROM (SELECT key FROM line LIMIT 500) some_line, outbox.first_in_line(some_line.key) first

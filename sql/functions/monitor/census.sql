@@ -10,7 +10,8 @@ BEGIN
     PERFORM 'PRAGMA:disable:security_warnings'; -- the callers pass constants
 
     -- By the index, because a queue's table can be large and all but empty.
-    EXECUTE format('SELECT count(*) FROM (SELECT FROM %s ORDER BY id LIMIT $1 + 1) head', source) INTO found_n USING few;
+    EXECUTE format('SELECT count(*) FROM (SELECT FROM %s ORDER BY id LIMIT $1 + 1) head', source) INTO found_n
+        USING few;
     IF found_n <= few THEN
         RETURN QUERY EXECUTE format('SELECT %s, count(*), true FROM (SELECT * FROM %s ORDER BY id LIMIT $1) head GROUP BY 1',
                                     label_sql, source) USING few;

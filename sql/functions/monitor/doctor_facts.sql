@@ -40,6 +40,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 'check', 'exchange', 'level', 'warning',
                 'detail', format('exchange %L exists now, but events that missed it are in review', exchange),
                 'advice', 'Retry them.',
-                'command', 'outbox-relay review retry --cause no_exchange --exchange ' || outbox.shell_word(exchange)) END))
+                'command', 'outbox-relay review retry --cause no_exchange --exchange '
+                    || outbox.shell_word(exchange)) END))
             FROM used))
 $$;

@@ -10,7 +10,8 @@ LANGUAGE sql STABLE AS $$
       AND ($3 IS NULL OR h.exchange = $3) AND outbox.topic_test(h.routing_key, $4)
       AND ($5 IS NULL OR h.ordering_key = $5)
       AND (since IS NULL OR h.settled_at >= since) AND (until IS NULL OR h.settled_at < until)
-      AND (cause IS NULL OR h.failures -> -1 ->> 'cause' = cause) AND (source IS NULL OR source = outbox.source_of(h.failures))
+      AND (cause IS NULL OR h.failures -> -1 ->> 'cause' = cause)
+          AND (source IS NULL OR source = outbox.source_of(h.failures))
 $$;
 
 COMMENT ON FUNCTION outbox.discarded_find IS

@@ -1,11 +1,13 @@
 CREATE OR REPLACE FUNCTION outbox.erase(message_ids text[], reason text DEFAULT NULL, actor text DEFAULT NULL)
 RETURNS bigint
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
-    keys   text[];
-    unsent bigint;
-    erased bigint;
+    keys      text[];
+    unsent    bigint;
+    erased    bigint;
+    inbox_ids bigint[];
 BEGIN
     PERFORM pg_advisory_xact_lock(outbox.lock_id('erase'));
 
@@ -19,7 +21,14 @@ BEGIN
         SELECT message_id FROM copy);
     UPDATE outbox.idempotency_key SET fingerprint = '' WHERE message_id = ANY (message_ids);
 
-    PERFORM inbox.finish(id, NULL) FROM inbox.message WHERE message_id = ANY (message_ids);
+    -- A message that came without an id is known in review as inbox-N.
+    inbox_ids := ARRAY(
+        SELECT id FROM inbox.message WHERE message_id = ANY (message_ids)
+        UNION
+        SELECT id FROM inbox.message
+        WHERE message_id IS NULL
+          AND id = ANY (ARRAY(SELECT substring(unnest(message_ids) FROM '^inbox-([0-9]{1,18})$')::bigint)));
+    PERFORM inbox.finish(unnest(inbox_ids), NULL);
 
     -- With this lock held, the only move left to the relay is into history, which is scrubbed last.
     PERFORM outbox.lock_lines();
@@ -48,7 +57,7 @@ BEGIN
         RETURNING id, message_id
     ), received AS (
         UPDATE inbox.message SET payload = NULL, headers = NULL, properties = NULL
-        WHERE message_id = ANY (message_ids) AND payload IS NOT NULL
+        WHERE id = ANY (inbox_ids) AND payload IS NOT NULL
         RETURNING NULL::bigint, message_id
     )
     INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)

@@ -5,7 +5,8 @@ CREATE OR REPLACE FUNCTION outbox.replay(
     new_ids boolean DEFAULT false, reason text DEFAULT NULL, actor text DEFAULT NULL,
     max_events bigint DEFAULT NULL, after_at timestamptz DEFAULT NULL, after_id bigint DEFAULT NULL,
     OUT replayed bigint, OUT last_at timestamptz, OUT last_id bigint)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 #variable_conflict use_column
 BEGIN
     IF message_ids IS NULL AND since IS NULL THEN
@@ -28,7 +29,8 @@ BEGIN
                                   content_type, content_encoding, correlation_id, reply_to, headers, payload,
                                   payload_bytes, properties)
         SELECT size, expires_at, priority, coalesce(new_message_id, message_id), exchange, routing_key, ordering_key,
-               type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes, properties
+               type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
+               properties
         FROM chosen
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id, detail)

@@ -18,7 +18,8 @@ BEGIN
         INSERT INTO outbox.history
         SELECT now(), 'discarded', coalesce(actor, session_user), id, enqueued_at, deliver_at, expires_at, size,
                attempts, excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type,
-               content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
+               content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes,
+               properties
         FROM moved
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)

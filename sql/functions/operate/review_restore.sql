@@ -17,7 +17,8 @@ BEGIN
         SELECT now(), outbox.source_of(failures), coalesce(failures -> -1 ->> 'cause', 'cancelled'),
                coalesce(failures -> -1 ->> 'reason', 'cancelled before it was due'), id, enqueued_at, deliver_at,
                expires_at, size, attempts, excused_attempts, priority, message_id, exchange, routing_key, ordering_key,
-               type, content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
+               type, content_type, content_encoding, correlation_id, reply_to, headers, failures, payload,
+               payload_bytes, properties
         FROM moved
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)

@@ -1,7 +1,8 @@
 -- A published event has no index on its id, and is found by message id, or through an action on it.
 CREATE OR REPLACE FUNCTION outbox.review_show(ids bigint[], message_ids text[] DEFAULT NULL)
 RETURNS SETOF jsonb
-LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
     names text[] := message_ids || ARRAY(
         SELECT message_id FROM outbox.review WHERE id = ANY (ids)
@@ -15,7 +16,8 @@ BEGIN
         'headers_text', coalesce(d.headers, 'null')::text,
         'actions', (SELECT coalesce(jsonb_agg(a ORDER BY a.id), '[]') FROM outbox.audit a
                     WHERE a.event_id = d.id AND a.message_id = d.message_id),
-        'blocks', (SELECT jsonb_build_object('events', count(*), 'next', coalesce(jsonb_agg(message_id) FILTER (WHERE n <= 5), '[]'))
+        'blocks', (SELECT jsonb_build_object('events', count(*), 'next',
+                                             coalesce(jsonb_agg(message_id) FILTER (WHERE n <= 5), '[]'))
                    FROM (SELECT w.message_id, row_number() OVER (ORDER BY w.id) AS n FROM outbox.waiting w
                          WHERE s.state IN ('review', 'retrying') AND w.ordering_key = d.ordering_key
                            AND w.kind <> 'scheduled' AND w.id > d.id) behind))

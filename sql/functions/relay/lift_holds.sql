@@ -11,7 +11,8 @@ BEGIN
     FOR lifted_id IN SELECT h.id FROM outbox.hold h WHERE h.lifted ORDER BY h.id LOOP
         ids := ARRAY(
             SELECT oldest.id
-            FROM (SELECT w.id, sum(w.size) OVER (ORDER BY w.hold_id, w.id ROWS UNBOUNDED PRECEDING) - w.size AS bytes_before
+            FROM (SELECT w.id, sum(w.size)
+                  OVER (ORDER BY w.hold_id, w.id ROWS UNBOUNDED PRECEDING) - w.size AS bytes_before
                   FROM outbox.waiting w WHERE w.hold_id BETWEEN lifted_id AND lifted_id
                   ORDER BY w.hold_id, w.id LIMIT max_events) oldest
             WHERE oldest.bytes_before < max_bytes);

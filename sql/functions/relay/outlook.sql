@@ -13,7 +13,8 @@ BEGIN
     INTO any_over, all_paused FROM outbox.hold h;
     recalls := (SELECT c.recalls FROM outbox.recall_counter c WHERE c.singleton);
 
-    next_due_ms := CASE WHEN any_over OR next_due <= now() THEN 0 ELSE ceil(date_part('epoch', next_due - now()) * 1000) END;
+    next_due_ms := CASE WHEN any_over OR next_due <= now() THEN 0
+        ELSE ceil(date_part('epoch', next_due - now()) * 1000) END;
     any_lines := EXISTS (SELECT FROM outbox.waiting WHERE ordering_key IS NOT NULL AND kind <> 'scheduled')
                  OR EXISTS (SELECT FROM outbox.review WHERE ordering_key IS NOT NULL);
 END

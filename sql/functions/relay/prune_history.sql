@@ -14,7 +14,8 @@ BEGIN
     ), deleted AS (
         DELETE FROM outbox.history h
         WHERE h.ctid = ANY (ARRAY(SELECT tid FROM candidate WHERE bytes_before < 32 * 1024 * 1024))
-        RETURNING h.settled_at, h.message_id, h.enqueued_at, h.excused_attempts > 0 OR h.outcome = 'discarded' AS reviewed
+        RETURNING h.settled_at, h.message_id, h.enqueued_at, h.excused_attempts > 0
+            OR h.outcome = 'discarded' AS reviewed
     ), forgotten AS (
         DELETE FROM outbox.original o
         WHERE o.edit_id = ANY (ARRAY(

@@ -5,4 +5,5 @@ FROM (SELECT ordering_key, id FROM outbox.review
 WHERE ordering_key IS NOT NULL
 GROUP BY ordering_key;
 
-COMMENT ON VIEW outbox.line_head IS 'Internal: the first failed event of each key. Later events of the key are blocked.';
+COMMENT ON VIEW outbox.line_head
+    IS 'Internal: the first failed event of each key. Later events of the key are blocked.';

@@ -3,7 +3,8 @@
 CREATE OR REPLACE VIEW outbox.old_transactions AS
 SELECT holder.pid, holder.name, holder.kind,
        now() - least(holder.started_at, (SELECT min(t.minute) + interval '1 minute' FROM outbox.traffic t
-                                         WHERE t.minute > now() - interval '1 day' AND age(t.xmin) <= holder.xids)) AS age
+                                         WHERE t.minute > now() - interval '1 day' AND age(t.xmin) <= holder.xids))
+                                             AS age
 FROM (SELECT pid, concat_ws(' ', usename, nullif(application_name, '')) AS name, 'session' AS kind,
              xact_start AS started_at, greatest(age(backend_xmin), age(backend_xid)) AS xids
       FROM pg_stat_activity

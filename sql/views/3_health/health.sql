@@ -7,15 +7,18 @@ WITH totals AS MATERIALIZED (SELECT * FROM outbox.totals()),
 -- Each branch gives a row only when there is something to say.
 finding (name, level, value, detail, advice, command) AS (
     SELECT 'relay', 'critical', 0::numeric,
-           'no relay is running' || coalesce('; the last was seen ' || outbox.span_text(now() - max(last_seen)) || ' ago', ''),
+           'no relay is running'
+               || coalesce('; the last was seen ' || outbox.span_text(now() - max(last_seen)) || ' ago', ''),
            'Start one. If one should be running, its log says why it is not. Events are safe meanwhile.',
            'outbox-relay run'
     FROM relay HAVING count(*) FILTER (WHERE role <> 'gone') = 0
 
     UNION ALL
     SELECT 'broker', 'critical', round(extract(epoch FROM now() - broker_since)),
-           CASE broker_state WHEN 'blocked' THEN 'RabbitMQ is in alarm and takes no messages: ' ELSE '' END || broker_detail,
-           CASE WHEN broker_state = 'blocked' THEN 'Free memory or disk on the broker, for instance by consuming its queues.'
+           CASE broker_state WHEN 'blocked' THEN 'RabbitMQ is in alarm and takes no messages: '
+               ELSE '' END || broker_detail,
+           CASE WHEN broker_state = 'blocked'
+               THEN 'Free memory or disk on the broker, for instance by consuming its queues.'
                 WHEN broker_detail LIKE '%ACCESS_REFUSED%' THEN 'Correct the user and password in broker.url.'
                 WHEN broker_detail LIKE '%NOT_ALLOWED%' THEN 'Create the vhost, or give the user permissions in it.'
                 ELSE 'Check that RabbitMQ is up, and that broker.url and the TLS settings are right.'
@@ -25,7 +28,8 @@ finding (name, level, value, detail, advice, command) AS (
 
     UNION ALL
     SELECT 'paused', 'warning', count(*),
-           string_agg(format('%s was paused by %s %s ago%s', coalesce('exchange ' || quote_literal(exchange), 'everything'),
+           string_agg(format('%s was paused by %s %s ago%s',
+                             coalesce('exchange ' || quote_literal(exchange), 'everything'),
                              held_by, outbox.span_text(now() - since), ': ' || note), '; ' ORDER BY id),
            'Resume when the reason for the pause is gone.',
            string_agg('outbox-relay resume' || coalesce(' --exchange ' || outbox.shell_word(exchange), ''),
@@ -36,7 +40,8 @@ finding (name, level, value, detail, advice, command) AS (
     SELECT 'confirms', 'critical', count(*),
            'no confirm comes for ' || string_agg(
                CASE exchange WHEN '' THEN format('queue %L', routing_key)
-                             ELSE format('exchange %L with routing key %L', exchange, routing_key) END, ', ' ORDER BY id),
+                             ELSE format('exchange %L with routing key %L', exchange, routing_key) END,
+                             ', ' ORDER BY id),
            'A queue behind it is not answering, such as a quorum queue without a majority of its nodes. Its events are '
            'held back and spend no attempts.',
            'rabbitmq-diagnostics cluster_status'
@@ -44,7 +49,8 @@ finding (name, level, value, detail, advice, command) AS (
 
     UNION ALL
     SELECT 'queues', CASE WHEN bool_and(present) THEN 'warning' ELSE 'critical' END, max(depth),
-           string_agg(CASE WHEN present THEN format('queue %L has %s messages and %s consumers%s', name, depth, consumers,
+           string_agg(CASE WHEN present
+                      THEN format('queue %L has %s messages and %s consumers%s', name, depth, consumers,
                                                     CASE WHEN held THEN ', and its events are held back' END)
                            ELSE format('queue %L does not exist', name) END, '; ' ORDER BY name),
            CASE WHEN bool_and(present) THEN 'Start its consumers, or more of them.' ELSE 'Declare it.' END,
@@ -60,9 +66,11 @@ finding (name, level, value, detail, advice, command) AS (
 
     UNION ALL
     SELECT 'lag', CASE WHEN lag < interval '1 minute' THEN 'ok'
-                       WHEN lag < interval '10 minutes' OR EXISTS (SELECT FROM hold WHERE exchange IS NULL) THEN 'warning'
+                       WHEN lag < interval '10 minutes' OR EXISTS (SELECT FROM hold WHERE exchange IS NULL)
+                           THEN 'warning'
                        ELSE 'critical' END,
-           round(extract(epoch FROM lag), 3), format('the oldest pending event has been due for %s', outbox.span_text(lag)),
+           round(extract(epoch FROM lag), 3),
+           format('the oldest pending event has been due for %s', outbox.span_text(lag)),
            'If nothing else is wrong, events come faster than the broker takes them; see outbox.backlog.', NULL
     FROM totals
 
@@ -83,7 +91,8 @@ finding (name, level, value, detail, advice, command) AS (
     UNION ALL
     SELECT 'blocked_keys', CASE WHEN example.in_review THEN 'critical' ELSE 'warning' END, totals.behind_key,
            format('%s waiting behind an earlier event; key %L is blocked by event %s, %s', totals.behind_key,
-                  example.ordering_key, example.id, CASE WHEN example.in_review THEN 'in review' ELSE 'being retried' END),
+                  example.ordering_key, example.id, CASE WHEN example.in_review THEN 'in review'
+                      ELSE 'being retried' END),
            'outbox.blocked_keys lists them all. A key moves on when its first event is published or discarded.',
            CASE WHEN example.in_review THEN 'outbox-relay review retry ' || example.id END
     FROM totals, outbox.blocked_example() example
@@ -109,7 +118,8 @@ finding (name, level, value, detail, advice, command) AS (
 
     UNION ALL
     SELECT 'pooler', 'notice', 1, format('relay %s reaches the database through a pooler', name),
-           'It works, by polling. For lower delay and quicker failover, point its database.url at PostgreSQL itself.', NULL
+           'It works, by polling. For lower delay and quicker failover, point its database.url at PostgreSQL itself.',
+           NULL
     FROM leader WHERE pooled
 )
 SELECT checks.name AS "check", coalesce(f.level, 'ok') AS level, coalesce(f.value, checks.usual) AS value, f.detail,
@@ -123,5 +133,6 @@ ORDER BY checks.n;
 
 COMMENT ON VIEW outbox.health IS 'One row per check. Alert on any level of warning or critical.';
 COMMENT ON COLUMN outbox.health.level IS 'ok, notice, warning or critical';
-COMMENT ON COLUMN outbox.health.value IS 'Seconds for broker, lag, inbox and vacuum; bytes for table_size; otherwise a count.';
+COMMENT ON COLUMN outbox.health.value
+    IS 'Seconds for broker, lag, inbox and vacuum; bytes for table_size; otherwise a count.';
 COMMENT ON COLUMN outbox.health.command IS 'A command that mends the problem, or shows more of it.';
