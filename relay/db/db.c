@@ -19,6 +19,23 @@ struct db {
     bool result_pending;
 };
 
+/* Replaces the defaults that a database or role may have been given for the application's sake. A short timeout
+ * would end the lease's session, or fail the same batch for ever; asynchronous commits would forget, in a crash,
+ * more than a window of what was published. $2 keeps the values to the transaction. */
+static const char OWN_SETTINGS[] =
+    "SELECT pg_catalog.set_config(name, value, $2) "
+    "FROM (VALUES ('statement_timeout', $1), ('lock_timeout', '0'), ('transaction_timeout', '0'), "
+    "             ('idle_session_timeout', '0'), ('idle_in_transaction_session_timeout', '5s'), "
+    "             ('search_path', 'pg_catalog, pg_temp'), ('standard_conforming_strings', 'on'), "
+    "             ('IntervalStyle', 'postgres'), ('extra_float_digits', '1'), "
+    "             ('synchronous_commit', "
+    "              pg_catalog.replace(pg_catalog.current_setting('synchronous_commit'), 'off', 'local'))) "
+    "     AS own (name, value) "
+    "WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
+
+/* The server gives up on a statement this long after we have. */
+enum { SERVER_GRACE_MS = 1000 };
+
 /* By the start of the SQLSTATE. The first row that matches wins. */
 static const struct {
     const char *sqlstate;
@@ -68,11 +85,30 @@ static bool send_statement(struct db *db, const char *sql, const struct params *
                              params->lengths, params->is_binary, 1);
 }
 
+static struct params own_settings_params(const struct db *db)
+{
+    struct params params = {0};
+    params_int(&params, db->timeout_ms ? db->timeout_ms + SERVER_GRACE_MS : 0);
+    params_bool(&params, db->pooled);
+    return params;
+}
+
+/* A pooled session is shared, so it gets the settings anew with each transaction. */
+static bool send_begin(struct db *db)
+{
+    bool sent = send_statement(db, "BEGIN ISOLATION LEVEL READ COMMITTED", &(struct params){0});
+    if (sent && db->pooled) {
+        struct params params = own_settings_params(db);
+        sent = send_statement(db, OWN_SETTINGS, &params);
+        params_clear(&params);
+    }
+    return sent;
+}
+
 static bool send_transaction(struct db *db, const char *sql, const struct params *params, struct error *err)
 {
     static const struct params none;
-    if (!send_statement(db, "BEGIN ISOLATION LEVEL READ COMMITTED", &none) ||
-        !send_statement(db, sql, params ? params : &none) || !send_statement(db, "COMMIT", &none))
+    if (!send_begin(db) || !send_statement(db, sql, params ? params : &none) || !send_statement(db, "COMMIT", &none))
         return connection_failed(db, err);
     return true;
 }
@@ -95,6 +131,7 @@ static bool is_error(const PGresult *result)
 /* Reads up to the end of the pipeline. Leaves the statement's own result, or the first error, in *kept. */
 static bool read_results(struct db *db, PGresult **kept, struct error *err)
 {
+    const int own_position = db->pooled ? 2 : 1;
     for (int position = 0;;) {
         while (PQisBusy(db->connection)) {
             if (!await_socket(db, POLLIN, err))
@@ -102,7 +139,7 @@ static bool read_results(struct db *db, PGresult **kept, struct error *err)
         }
         PGresult *result = PQgetResult(db->connection);
         const ExecStatusType status = PQresultStatus(result);
-        if (result && !is_error(*kept) && (position++ == 1 || is_error(result))) {
+        if (result && !is_error(*kept) && (position++ == own_position || is_error(result))) {
             PQclear(*kept);
             *kept = result;
         } else {
@@ -212,6 +249,22 @@ static PGconn *connect_to(const char *url, const char *password, const char *pur
     return connection;
 }
 
+static bool prepare_session(struct db *db, struct error *err)
+{
+    int64_t backend_pid = 0;
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
+        !PQenterPipelineMode(db->connection))
+        return connection_failed(db, err);
+    if (!db_call_int(db, "SELECT pg_catalog.pg_backend_pid()", NULL, &backend_pid, err))
+        return false;
+    /* A pooler makes up the process id that it gives its client. */
+    db->pooled = backend_pid != PQbackendPID(db->connection);
+    if (db->pooled)
+        return true;
+    struct params params = own_settings_params(db);
+    return rows_free(db_call(db, OWN_SETTINGS, &params, err));
+}
+
 struct db *db_open(const struct database_settings *settings, const char *purpose, int64_t timeout_ms, struct error *err)
 {
     char *password = NULL;
@@ -222,16 +275,8 @@ struct db *db_open(const struct database_settings *settings, const char *purpose
     db->connection = connect_to(settings->url, password, purpose);
     free(password);
     PQsetNoticeReceiver(db->connection, log_notice, NULL);
-
-    int64_t backend_pid = 0;
-    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
-        !PQenterPipelineMode(db->connection)) {
-        connection_failed(db, err);
-    } else if (db_call_int(db, "SELECT pg_catalog.pg_backend_pid()", NULL, &backend_pid, err)) {
-        /* A pooler makes up the process id that it gives its client. */
-        db->pooled = backend_pid != PQbackendPID(db->connection);
+    if (prepare_session(db, err))
         return db;
-    }
     db_close(db);
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* A connection to PostgreSQL, for one thread at a time.
  *
- * Each call is its own READ COMMITTED transaction, whatever the database's default, and one round trip. It
- * keeps no session state, so it works through a transaction pooler. */
+ * Each call is its own READ COMMITTED transaction, and one round trip. The database's default timeouts,
+ * search path and formats do not apply to it. Through a transaction pooler it leaves no session state. */
 #pragma once
 
 #include "base/error.h"
