@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -291,6 +292,31 @@ void db_close(struct db *db)
 bool db_is_pooled(const struct db *db)
 {
     return db->pooled;
+}
+
+char *db_storable(const struct db *db, const char *text)
+{
+    const char *encoding = PQparameterStatus(db->connection, "server_encoding");
+    if (!text)
+        return NULL;
+    if (encoding && (strcmp(encoding, "UTF8") == 0 || strcmp(encoding, "SQL_ASCII") == 0))
+        return xstrdup(text);
+
+    char *escaped;
+    size_t length;
+    FILE *out = must(open_memstream(&escaped, &length));
+    ucs4_t character;
+    for (const uint8_t *rest = (const uint8_t *)text; (rest = u8_next(&character, rest));)
+        (void)fprintf(out, character < 0x80 ? "%c" : "<U+%04X>", character);
+    (void)fclose(out);
+    return escaped;
+}
+
+void db_params_label(const struct db *db, struct params *params, const char *text)
+{
+    char *storable = db_storable(db, text);
+    params_text(params, storable);
+    free(storable);
 }
 
 int db_socket(const struct db *db)

@@ -32,6 +32,11 @@ bool db_send(struct db *db, const char *sql, struct error *err);
 /* Whether consecutive calls may run in different sessions. */
 bool db_is_pooled(const struct db *db);
 
+/* A copy of a name or message that the database can store whatever its encoding: unless that holds all of
+ * Unicode, é becomes <U+00E9>. NULL stays NULL. db_params_label adds such a copy as a parameter. */
+char *db_storable(const struct db *db, const char *text);
+void db_params_label(const struct db *db, struct params *params, const char *text);
+
 /* Readable when db_take_notifications has something to do. */
 int db_socket(const struct db *db);
 bool db_take_notifications(struct db *db, bool *any, struct error *err);

@@ -9,13 +9,13 @@ bool lease_heartbeat(struct db *db, const struct heartbeat *heartbeat, bool *lea
 {
     struct params params = {0};
     params_text(&params, heartbeat->relay_id);
-    params_text(&params, heartbeat->relay_name);
+    db_params_label(db, &params, heartbeat->relay_name);
     params_text(&params, RELAY_VERSION);
-    params_text(&params, heartbeat->vhost);
+    db_params_label(db, &params, heartbeat->vhost);
     params_bool(&params, db_is_pooled(db));
     params_bool(&params, heartbeat->is_new_session);
     params_text(&params, heartbeat->broker_state);
-    params_text(&params, heartbeat->broker_detail);
+    db_params_label(db, &params, heartbeat->broker_detail);
     return db_call_bool(db, "SELECT outbox.heartbeat($1, $2, $3, $4, $5, $6, $7, $8)", &params, leading, err);
 }
 

@@ -166,7 +166,7 @@ bool store_settle(const struct store *store, struct event *const *events, size_t
 {
     struct params params = list_events(store, events, count);
     params_text(&params, outcome == OUTCOME_PUBLISHED ? "published" : "expired");
-    params_text(&params, store->relay_name);
+    db_params_label(store->db, &params, store->relay_name);
 
     int64_t mean_us = 0;
     int64_t earliest_us = INT64_MAX;
@@ -187,8 +187,11 @@ bool store_fail(const struct store *store, struct event *const *events, const in
     for (size_t i = 0; i < count; i++)
         params_element_text(&params, cause_name(events[i]->cause));
     params_array(&params, PARAM_TEXT, count);
-    for (size_t i = 0; i < count; i++)
-        params_element_text(&params, events[i]->reason);
+    for (size_t i = 0; i < count; i++) {
+        char *reason = db_storable(store->db, events[i]->reason);
+        params_element_text(&params, reason);
+        free(reason);
+    }
     params_array(&params, PARAM_BIGINT, count);
     for (size_t i = 0; i < count; i++) {
         if (delays_ms[i] == BACKOFF_GIVE_UP)
@@ -196,7 +199,7 @@ bool store_fail(const struct store *store, struct event *const *events, const in
         else
             params_element_int(&params, delays_ms[i]);
     }
-    params_text(&params, store->relay_name);
+    db_params_label(store->db, &params, store->relay_name);
     return rows_free(db_call(store->db, "SELECT outbox.fail($1, $2, $3, $4, $5, $6, $7)", &params, err));
 }
 
@@ -211,7 +214,7 @@ bool store_stall(const struct store *store, int64_t event_id, struct error *err)
     struct params params = {0};
     params_int(&params, store->epoch);
     params_int(&params, event_id);
-    params_text(&params, store->relay_name);
+    db_params_label(store->db, &params, store->relay_name);
     return rows_free(db_call(store->db, "SELECT outbox.stall($1, $2, $3)", &params, err));
 }
 
@@ -237,6 +240,6 @@ bool store_release(const struct store *store, char *const *ready_keys, size_t ke
         params_element_text(&params, ready_keys[i]);
     params_int(&params, (int64_t)limit.events);
     params_int(&params, (int64_t)limit.bytes);
-    params_text(&params, store->relay_name);
+    db_params_label(store->db, &params, store->relay_name);
     return take_ids(db_call(store->db, "SELECT outbox.release($1, $2, $3, $4, $5)", &params, err), released);
 }

@@ -84,6 +84,14 @@ static void check_pooler(struct visit *visit)
              NULL);
 }
 
+static bool is_recorded_as(const struct visit *visit, const char *name, const char *recorded)
+{
+    char *storable = db_storable(visit->db, name);
+    const bool same = strcmp(storable, recorded) == 0;
+    free(storable);
+    return same;
+}
+
 static void check_broker_login(struct visit *visit)
 {
     const struct broker_settings *broker = &visit->settings->broker;
@@ -92,7 +100,7 @@ static void check_broker_login(struct visit *visit)
     if (broker->urls.count == 0) {
         find(visit, "broker_login", LEVEL_NOTICE, "broker.url is not set, so the broker was not asked",
              "Give doctor the relay's settings, with -c.", NULL);
-    } else if (vhost && strcmp(vhost, broker->urls.url[0].vhost) != 0) {
+    } else if (vhost && !is_recorded_as(visit, broker->urls.url[0].vhost, vhost)) {
         error_set(&err, ERROR_CONFIG, "this database publishes to vhost '%s', but broker.url names vhost '%s'", vhost,
                   broker->urls.url[0].vhost);
         find(visit, "broker_login", LEVEL_CRITICAL, err.message,

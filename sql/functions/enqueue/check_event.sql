@@ -21,9 +21,11 @@ BEGIN
             HINT = 'Store large content elsewhere and send a reference to it.';
     END IF;
 
-    IF octet_length(convert_to(concat(NEW.exchange, NEW.routing_key, NEW.ordering_key, NEW.message_id, NEW.type,
-                                      NEW.content_type, NEW.content_encoding, NEW.correlation_id, NEW.reply_to),
-                               'UTF8')) > 255 THEN
+    IF getdatabaseencoding() <> 'UTF8'
+       OR octet_length(concat(NEW.exchange, NEW.routing_key, NEW.ordering_key, NEW.message_id, NEW.type,
+                              NEW.content_type, NEW.content_encoding, NEW.correlation_id, NEW.reply_to)) > 255 THEN
+        -- The relay looks keys up by their UTF-8, and some encodings have two codes for one character.
+        NEW.ordering_key := convert_from(convert_to(NEW.ordering_key, 'UTF8'), 'UTF8');
         PERFORM outbox.check_name('exchange', NEW.exchange), outbox.check_name('routing_key', NEW.routing_key),
                 outbox.check_name('ordering_key', NEW.ordering_key), outbox.check_name('message_id', NEW.message_id),
                 outbox.check_name('type', NEW.type), outbox.check_name('content_type', NEW.content_type),
