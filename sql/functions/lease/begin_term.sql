@@ -9,6 +9,7 @@ BEGIN
     IF NOT FOUND THEN
         RAISE SQLSTATE 'OB001' USING MESSAGE = 'another relay has taken over';
     END IF;
+    PERFORM outbox.mend_sequences();
     RETURN new_epoch;
 END
 $$;
