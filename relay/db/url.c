@@ -7,28 +7,36 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static void refuse(char *complaint, struct error *err)
-{
-    if (complaint && strstr(complaint, "invalid URI query parameter") == complaint && !strchr(complaint, '@'))
-        error_set(err, ERROR_CONFIG, "%s; libpq does not know it, so remove it", text_trim(complaint));
-    else
-        error_set(err, ERROR_CONFIG,
-                  "it is neither a postgresql:// URL nor key=value pairs; in a password, write @ as %%40, / as %%2F, "
-                  "%% as %%25 and so on");
-}
-
-/* With a raw '@' or '/' in the password, libpq takes pieces of it for the host, and would print them. */
-static bool has_broken_password(const char *url)
+/* What follows the user and password of a URL, if they are well written. It is empty for key=value pairs. */
+static const char *after_credentials(const char *url)
 {
     const char *scheme_end = strstr(url, "://");
     if (!scheme_end || strncmp(url, "postgres", 8) != 0)
-        return false;
-    const char *rest = scheme_end + 3 + strcspn(scheme_end + 3, "@/");
-    /* Only the value of a query option may have another '@'. */
-    const char *query = strchrnul(rest, '?');
-    const char *first_value = strchrnul(query, '=');
-    const char *at = *rest ? strchr(rest + 1, '@') : NULL;
-    return at && at < first_value;
+        return "";
+    const char *end = scheme_end + 3 + strcspn(scheme_end + 3, "@/");
+    return *end ? end + 1 : end;
+}
+
+/* With a raw '@' or '/' in the password, libpq takes pieces of it for the host, and would print them. Only the
+ * value of a query parameter can hold a later '@'. */
+static bool has_broken_password(const char *url)
+{
+    const char *rest = after_credentials(url);
+    const char *query = rest + strcspn(rest, "?");
+    return memchr(rest, '@', (size_t)(query - rest) + strcspn(query, "=")) != NULL;
+}
+
+/* An unknown parameter is named unless it could be a piece of a password with a raw '?' or '&'. */
+static void refuse(const char *url, char *complaint, struct error *err)
+{
+    const char *rest = after_credentials(url);
+    if (complaint && strstr(complaint, "invalid URI query parameter") == complaint && !strchr(rest, '@') &&
+        !strstr(url, "password="))
+        error_set(err, ERROR_CONFIG, "%s; libpq does not know it, so remove it", text_trim(complaint));
+    else
+        error_set(err, ERROR_CONFIG,
+                  "it is neither a postgresql:// URL nor key=value pairs that libpq knows; in a password, write @ as "
+                  "%%40, / as %%2F, & as %%26, %% as %%25 and so on");
 }
 
 char *db_describe_url(const char *url, struct error *err)
@@ -36,7 +44,7 @@ char *db_describe_url(const char *url, struct error *err)
     char *complaint = NULL;
     PQconninfoOption *options = has_broken_password(url) ? NULL : PQconninfoParse(url, &complaint);
     if (!options) {
-        refuse(complaint, err);
+        refuse(url, complaint, err);
         PQfreemem(complaint);
         return NULL;
     }
