@@ -53,9 +53,16 @@ class Database:
     def reconnect(self) -> None:
         self._own = None
 
+    def move_to(self, postgres: Postgres) -> None:
+        """Carry on with this database's copy on another server. Relays that are running keep their URL."""
+        self.postgres = postgres
+        self.env["OUTBOX_DATABASE_URL"] = postgres.url(self.name, self.name)
+        self.reconnect()
+
     @property
     def connection(self) -> psycopg.Connection[Any]:
-        self._own = self._own or self.connect(autocommit=True)
+        if not self._own or self._own.closed:
+            self._own = self.connect(autocommit=True)
         return self._own
 
     def sql(self, query: str, params: Params = None) -> list[tuple[Any, ...]]:
@@ -85,8 +92,8 @@ class Database:
         if isinstance(named.get("headers"), dict):
             named["headers"] = json.dumps(named["headers"])
         query = f"SELECT outbox.{function}(%s, %s, %s{''.join(f', {name} => %s' for name in named)})"
-        return (on or self.connection).execute(query,
-                                               [exchange, routing_key, payload, *named.values()]).fetchall()[0][0]
+        values = [exchange, routing_key, payload, *named.values()]
+        return (on or self.connection).execute(query, values).fetchall()[0][0]
 
     def load(self, count: int, routing_key: str = "'q'", key: str = "NULL", exchange: str = "''",
              pad: int = 0) -> list[str]:

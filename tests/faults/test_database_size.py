@@ -1,0 +1,93 @@
+"""Large tables, with statistics that say otherwise."""
+import pytest
+
+from support.traffic import Traffic
+from support.wait import wait_until
+
+ROWS = 200_000
+# A scan of a table that size reads over 4,000 pages.
+FEW_PAGES = 500
+
+
+def pages_read(db, query):
+    """By the whole statement, the functions that it calls included. The first run warms the catalog caches."""
+    for _ in range(2):
+        with db.connection.transaction(force_rollback=True):
+            plan = db.one(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}")[0]["Plan"]
+    return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+
+
+def fill_event(db, rows):
+    """Without the triggers, which would only make this slow."""
+    db.as_superuser(f"""
+        SET session_replication_role = replica;
+        INSERT INTO outbox.event (size, message_id, exchange, routing_key, ordering_key, payload)
+        SELECT 100, 'event-' || n, '', 'q', mod(n, 5000), to_json(repeat('x', 98)) FROM generate_series(1, {rows}) n""")
+
+
+@pytest.mark.parametrize("analyzed_at", [0, 10], ids=["analyzed empty", "analyzed with ten rows"])
+def test_reading_a_backlog_touches_few_pages_whatever_the_statistics_say(db, analyzed_at):
+    db.sql("ALTER TABLE outbox.event SET (autovacuum_enabled = off)")
+    db.load(analyzed_at)
+    db.sql("VACUUM ANALYZE outbox.event, outbox.waiting, outbox.review, outbox.history")
+    middle = f"ARRAY(SELECT generate_series({ROWS // 2}, {ROWS // 2 + 9})::bigint)"
+    stamps = f"ARRAY(SELECT enqueued_at FROM outbox.event WHERE id = ANY ({middle}) ORDER BY id)"
+    listed = f"0, {middle}, {stamps}"
+    texts = "array_fill('nacked'::text, '{10}')"
+    statements = [
+        "SELECT * FROM outbox.fetch('{0}', '{9223372036854775807}', 1000, 4000000)",
+        f"SELECT * FROM outbox.fetch('{{5, {ROWS // 2}}}', '{{7, 9223372036854775807}}', 1000, 50000)",
+        "SELECT outbox.oldest_ids(1000)",
+        "SELECT * FROM outbox.outlook()",
+        "SELECT outbox.lines_ahead('{1, 2, 3}')",
+        f"SELECT outbox.settle({listed}, 'published', 'relay', now(), now())",
+        f"SELECT outbox.park({listed})",
+        f"SELECT outbox.fail({listed}, {texts}, {texts}, '{{5}}', 'relay')",
+        "SELECT outbox.mend_sequences()",
+        "SELECT outbox.release(0, '{}', 1000, 4000000, 'relay')",
+        "SELECT * FROM outbox.event_status WHERE message_id = 'event-77777'",
+    ]
+    # A relay's session makes its plans while the table is small, and keeps them.
+    for statement in statements:
+        pages_read(db, statement)
+    fill_event(db, ROWS)
+    table_pages = db.one("SELECT pg_relation_size('outbox.event') / 8192")
+    assert table_pages > 8 * FEW_PAGES
+
+    assert {s: pages for s in statements if (pages := pages_read(db, s)) > FEW_PAGES} == {}
+    assert pages_read(db, "SELECT outbox.status()") < table_pages
+    assert db.cli_json("status", expect=None)["totals"]["pending"] == pytest.approx(ROWS, rel=0.2)
+    assert db.sql("SELECT state, events FROM outbox.backlog") == [("pending", ROWS + analyzed_at)]
+    assert db.sql("SELECT * FROM outbox.blocked_keys") == []
+
+
+def test_pruning_a_large_history_removes_nothing_undelivered_and_blocks_no_writer(stack):
+    relay = stack.relay(retry_max_attempts="1")
+    stack.enqueue("nowhere", ordering_key="stuck")
+    stack.enqueue(ordering_key="stuck")
+    stack.enqueue(deliver_at=stack.one("SELECT now() + interval '1 hour'"))
+    wait_until(lambda: stack.one("SELECT count(*) FROM outbox.waiting") == 2, "events to be set aside")
+    relay.stop()
+    stack.sql("UPDATE outbox.waiting SET enqueued_at = '2020-01-01'")
+    stack.sql("UPDATE outbox.review SET enqueued_at = '2020-01-01', review_since = '2020-01-01'")
+    stack.sql(f"""
+        INSERT INTO outbox.history (settled_at, outcome, settled_by, id, enqueued_at, size, attempts, excused_attempts,
+                                    message_id, exchange, routing_key, payload)
+        SELECT at, 'published', 'relay', -n, at, 2, 1, 0, 'old-' || n, '', 'q', '{{}}'
+        FROM generate_series(1, {ROWS}) n,
+             LATERAL (SELECT now() - interval '8 days' - n / 8000 * interval '1 s') batch (at)""")
+
+    def pruned():
+        blocked.update(stack.sql("SELECT query, wait_event FROM pg_stat_activity WHERE datname = current_database() "
+                                 "AND wait_event_type = 'Lock' AND wait_event IN ('relation', 'advisory', 'tuple', "
+                                 "'transactionid') AND application_name NOT LIKE 'outbox-relay%'"))
+        return stack.one("SELECT min(settled_at) > now() - interval '7 days' FROM outbox.history")
+
+    blocked = set()
+    with Traffic(stack) as traffic:
+        traffic.wait_for_commits()
+        stack.relay()
+        wait_until(pruned, "the old history to be pruned", timeout=60)
+        traffic.audit(interruptions=0)
+    assert blocked == set()
+    assert stack.states() == {"published": len(traffic.ledger.committed), "review": 1, "blocked": 1, "scheduled": 1}
