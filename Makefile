@@ -7,6 +7,8 @@
 # make test-mutants   check that the simulation catches bugs planted in relay/core
 # make test-tsan      run the daemon's tests under ThreadSanitizer; PYTEST_ARGS chooses others
 # make fuzz           run each fuzz target for FUZZ_SECONDS
+# make test-matrix    run the tests on the oldest and newest servers supported, from conda-forge
+# make soak           publish a million events in ten minutes of random faults; see SOAK_ARGS=--help
 #
 # All but the first begin by installing the Debian packages that they lack.
 
@@ -37,7 +39,7 @@ INSTALL  := tests/support/install-packages
 RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs test-mutants test-tsan fuzz lint format bench clean
+.PHONY: all demo test test-programs test-mutants test-tsan test-matrix soak fuzz lint format bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/outbox-relay
@@ -105,13 +107,24 @@ fuzz:
 	    echo "$$target: $$(tail -n 1 build/fuzz/$$target.log)"; \
 	done
 
+test-matrix:
+	@$(INSTALL) build test
+	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
+	TEST_BUILD=build/asan PYTHONPATH=tests tests/support/matrix $(PYTHON) -m pytest $(PYTEST_ARGS)
+
+# Without sanitizers, whose quarantine would hide whether memory stays flat.
+soak:
+	@$(INSTALL) build test
+	@$(SUBMAKE) all
+	@$(RUN_PY) soak $(SOAK_ARGS)
+
 lint:
 	@$(INSTALL) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(SUBMAKE) BUILD=build/lint WERROR=-Werror all build/lint/ceiling
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 	$(PYTHON) -m flake8
-	shellcheck .ci/run sql/bundle tests/lint/layers $(INSTALL)
+	shellcheck .ci/run sql/bundle tests/lint/layers tests/support/matrix $(INSTALL)
 	$(RUN_PY) lint.sql build/lint/schema.sql
 	tests/lint/layers
 

@@ -1,0 +1,1 @@
+"""Steady traffic under random faults, judged by the same audit as the fault tests."""
