@@ -70,7 +70,7 @@ bool intake_dead_letters(struct db *db, const char *relay_name, const json_t *ve
                          size_t count, struct error *err)
 {
     struct params params = {0};
-    params_text(&params, relay_name);
+    db_params_label(db, &params, relay_name);
     add_json(&params, verdicts);
     add_messages(&params, messages, count, MESSAGE_TYPE);
     add_numbers(&params, messages, count, offsetof(struct reading, priority));
@@ -91,7 +91,7 @@ bool intake_policy(struct db *db, const char *queue, const int64_t *delays_ms, s
 bool intake_depths(struct db *db, const char *relay_name, const json_t *queues, struct error *err)
 {
     struct params params = {0};
-    params_text(&params, relay_name);
+    db_params_label(db, &params, relay_name);
     add_json(&params, queues);
     return rows_free(db_call(db, "SELECT outbox.note_depths($1, $2)", &params, err));
 }

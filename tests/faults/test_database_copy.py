@@ -86,6 +86,8 @@ def test_a_restored_dump_carries_on_where_the_original_stopped(other_cluster, st
 def test_a_copy_without_its_sequences_keeps_order_and_collides_with_nothing(other_cluster, stack):
     """Logical replication copies rows and leaves sequences at their start."""
     old = fill_every_table(stack)
+    receive = "INSERT INTO inbox.message (queue, exchange, routing_key) VALUES ('in', '', 'in') RETURNING id"
+    received = stack.one(receive)
     copy_to(other_cluster, stack, sequences=False)
 
     # The application is switched over before the relay, and gets as far as the ids in review and waiting.
@@ -103,6 +105,7 @@ def test_a_copy_without_its_sequences_keeps_order_and_collides_with_nothing(othe
     late = [stack.enqueue(ordering_key="stuck") for _ in range(10)]
     assert stack.one("SELECT count(*) = count(DISTINCT id) FROM outbox.event_status")
     stack.cli("pause", "--exchange", "another")
+    assert stack.one(receive) > received
     release_stuck_key(stack, old.stuck[0])
     assert stack.received_ids(37) == old.stuck + early + late
     assert not relay.logged("event_found_behind_cursor")

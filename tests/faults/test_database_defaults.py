@@ -55,7 +55,7 @@ def route(request, stack):
 
 
 def test_formats_isolation_search_path_and_a_publication_change_nothing(stack, route):
-    stack.sql("DROP SCHEMA outbox CASCADE")
+    stack.sql("DROP SCHEMA outbox, inbox CASCADE")
     stack.sql(TRAPS)
     stack.as_superuser("CREATE PUBLICATION everything FOR ALL TABLES")
     set_defaults(stack, ODD_FORMATS)
@@ -98,7 +98,7 @@ def test_formats_isolation_search_path_and_a_publication_change_nothing(stack, r
 
 def test_short_timeouts_do_not_reach_the_relay_or_migrate(stack):
     writer = stack.connect(autocommit=True)
-    stack.sql("DROP SCHEMA outbox CASCADE")
+    stack.sql("DROP SCHEMA outbox, inbox CASCADE")
     timeouts = dict(SHORT_TIMEOUTS)
     if writer.info.server_version >= 170000:
         timeouts["transaction_timeout"] = "50"

@@ -37,7 +37,7 @@ def state_left_in_pool(pooler):
 
 
 def test_migrate_the_relay_and_the_cli_work_and_leave_nothing_in_the_pool(stack, pooler):
-    stack.sql("DROP SCHEMA outbox CASCADE")
+    stack.sql("DROP SCHEMA outbox, inbox CASCADE")
     assert "Installed" in stack.cli("migrate").stdout
     relay = stack.relay(retry_max_attempts="1", history_keep="1h")
     assert "pooler" in relay.wait_for("polling")["reason"]

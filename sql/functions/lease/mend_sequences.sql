@@ -16,6 +16,8 @@ BEGIN
     HAVING max(id) > coalesce(pg_sequence_last_value('outbox.hold_id_seq'), 0);
     PERFORM setval('outbox.original_edit_id_seq', max(edit_id)) FROM outbox.original
     HAVING max(edit_id) > coalesce(pg_sequence_last_value('outbox.original_edit_id_seq'), 0);
+    PERFORM setval('inbox.message_id_seq', max(id)) FROM inbox.message
+    HAVING max(id) > coalesce(pg_sequence_last_value('inbox.message_id_seq'), 0);
 
     SELECT id, settled_at INTO latest FROM outbox.history ORDER BY settled_at DESC, id DESC LIMIT 1;
     highest := greatest((SELECT max(id) FROM outbox.event), (SELECT max(id) FROM outbox.waiting),
