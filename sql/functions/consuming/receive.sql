@@ -32,6 +32,5 @@ BEGIN
     IF FOUND THEN
         PERFORM inbox.announce(from_queue);
     END IF;
-    PERFORM outbox.commit_durably();
 END
 $$;

@@ -49,6 +49,6 @@ BEGIN
     SELECT now(), 'dead_letter', d.cause, d.reason, e.* FROM as_event e JOIN dead d USING (id)
     WHERE coalesce(e.expires_at > now(), true) AND d.delay_ms IS NULL;
 
-    PERFORM outbox.ring(), outbox.commit_durably();
+    PERFORM outbox.ring();
 END
 $$;
