@@ -50,7 +50,8 @@ $(BUILD)/outbox-relay: $(call objects,$(SOURCES))
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(wildcard relay/base/*.c relay/core/*.c relay/config/*.c) relay/db/url.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
 
-FUZZED := $(wildcard relay/base/*.c relay/config/*.c) relay/core/backoff.c relay/db/url.c relay/broker/table.c
+FUZZED := $(wildcard relay/base/*.c relay/config/*.c) relay/core/backoff.c relay/core/death.c relay/core/message.c \
+          relay/db/url.c relay/broker/table.c
 $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(call objects,$(FUZZED))
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 

@@ -11,10 +11,12 @@
 #define PROPERTY(condition) \
     ((condition) ? (void)0 : ((void)fprintf(stderr, "%s:%d: broken: %s\n", __FILE__, __LINE__, #condition), abort()))
 
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
 /* The input up to its first NUL is `text`, and from there to its second is `other`. */
+#ifndef FUZZ_TAKES_BYTES
 static void fuzz(const char *text, const char *other);
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* Each has an allocation of its exact size, so that reading past its end is caught. */
@@ -26,3 +28,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(other);
     return 0;
 }
+#endif
