@@ -82,7 +82,7 @@ def test_formats_isolation_search_path_and_a_publication_change_nothing(stack, r
         stack.cli("review", "retry", event_id)
         arrived = stack.broker.take("q", 2)
         assert [(m.id, m.body) for m in arrived] == [(first, BYTES), (second, '"\\\\ž"'.encode())]
-        assert arrived[0].properties.headers == headers
+        assert arrived[0].properties.headers == {**headers, "x-ordering-key": "NULL"}
         assert 3_500_000 < int(arrived[1].properties.expiration) <= 3_600_000
 
         stack.cli("pause", "--exchange", "x")
@@ -110,9 +110,9 @@ def test_short_timeouts_do_not_reach_the_relay_or_migrate(stack):
     standby = stack.relay(wait_for="standing_by")
     stack.wait_for_states(published=len(sent))
     with writer.transaction():
-        writer.execute("LOCK outbox.history")
+        writer.execute("LOCK outbox.recall_counter")
         sent.append(stack.enqueue())
-        wait_until(lambda: stack.one("SELECT true FROM pg_locks WHERE relation = 'outbox.history'::regclass "
+        wait_until(lambda: stack.one("SELECT true FROM pg_locks WHERE relation = 'outbox.recall_counter'::regclass "
                                      "AND waitstart < now() - interval '1.2 s'"), "the relay to wait out a lock")
     stack.wait_for_states(published=len(sent))
     stack.cli("status")
@@ -151,7 +151,7 @@ def test_the_wire_is_utf8_and_limits_count_its_bytes(encoded, letter):
     encoded.broker.queue(longest, kind="classic")
     encoded.cli("review", "retry", "--all", "--yes")
     assert [(m.id, m.body, m.properties.type, m.properties.headers) for m in encoded.broker.take(longest, 2)] == [
-        (message_id, payload.encode(), longest, {longest: letter}) for message_id in sent]
+        (message_id, payload.encode(), longest, {longest: letter, "x-ordering-key": longest}) for message_id in sent]
 
 
 @pytest.mark.parametrize("encoded", ["LATIN1", "EUC_JP"], indirect=True)
