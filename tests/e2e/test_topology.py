@@ -83,7 +83,7 @@ def test_priority_on_a_quorum_queue_needs_a_broker_that_honours_it(stack, tmp_pa
 def test_the_topology_is_declared_again_on_reconnect(stack):
     relay = stack.relay(topology())
     relay.wait_for("broker_connected")
-    wait_until(lambda: stack.sql("SELECT FROM outbox.queues"))
+    wait_until(lambda: stack.sql("SELECT true FROM outbox.queues"))
     with stack.broker.channel() as channel:
         channel.queue_delete("billing")
         channel.exchange_delete("orders")

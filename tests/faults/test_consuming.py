@@ -162,8 +162,8 @@ def test_money_moves_exactly_once_while_everything_is_killed(postgres):
             finished.set()
             writer.join()
             wait_until(lambda: credited() >= a.one("SELECT sum(applied) FROM account")
-                       and not a.sql("SELECT FROM outbox.backlog")
-                       and not b.sql("SELECT FROM inbox.pending"), "the last transfers", timeout=120)
+                       and not a.sql("SELECT true FROM outbox.backlog")
+                       and not b.sql("SELECT true FROM inbox.pending"), "the last transfers", timeout=120)
         finally:
             finished.set()
             for process in running:

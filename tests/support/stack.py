@@ -67,7 +67,7 @@ class Database:
 
     def sql(self, query: str, params: Params = None) -> list[tuple[Any, ...]]:
         cursor = self.connection.execute(query, params)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def rows(self, query: str, params: Params = None) -> list[dict[str, Any]]:
         return self.connection.cursor(row_factory=dict_row).execute(query, params).fetchall()
@@ -79,7 +79,7 @@ class Database:
     def as_superuser(self, query: str) -> list[tuple[Any, ...]]:
         with psycopg.connect(self.postgres.url(self.name), autocommit=True) as admin:
             cursor = admin.execute(query)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def new_role(self) -> str:
         role = f"role_{secrets.token_hex(4)}"
