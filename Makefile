@@ -4,6 +4,7 @@
 # make lint     run the formatters and linters
 # make bench    measure the relay beside the broker's limit and other systems
 #
+# make test-integrations   run the tests that need a browser, a JVM, Prometheus or the packaging tools
 # make test-mutants   check that the simulation catches bugs planted in relay/core
 # make test-tsan      run the daemon's tests under ThreadSanitizer; PYTEST_ARGS chooses others
 # make fuzz           run each fuzz target for FUZZ_SECONDS
@@ -21,7 +22,7 @@ MIGRATIONS ?= $(sort $(wildcard sql/migrations/*.sql))
 FUZZ_SECONDS ?= 3
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
-PACKAGES := libpq librabbitmq libconfig jansson liburiparser smartcols openssl uuid
+PACKAGES := libpq librabbitmq libconfig jansson liburiparser smartcols openssl uuid libmicrohttpd libsystemd
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
             -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
 INCLUDES  = -std=gnu17 -D_GNU_SOURCE -Irelay $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))) \
@@ -39,7 +40,7 @@ INSTALL  := tests/support/install-packages
 RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs test-mutants test-tsan test-matrix soak fuzz lint format bench clean
+.PHONY: all demo test test-programs test-integrations test-mutants test-tsan test-matrix soak fuzz lint format bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/outbox-relay
@@ -62,6 +63,7 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/relay/http/assets.o: $(wildcard relay/http/page/*)
 $(BUILD)/relay/db/schema.o: $(BUILD)/schema.sql
 $(BUILD)/schema.sql: sql/bundle $(SQL_FILES)
 	@mkdir -p $(@D)
@@ -85,6 +87,11 @@ test:
 	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
 	build/asan/unit-tests
 	TEST_BUILD=build/asan $(RUN_PY) pytest $(PYTEST_ARGS)
+
+test-integrations:
+	@$(INSTALL) build test integrations
+	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
+	TEST_BUILD=build/asan $(RUN_PY) pytest $(or $(PYTEST_ARGS),tests/integrations)
 
 test-mutants:
 	@$(INSTALL) build test

@@ -46,6 +46,7 @@ const struct command *const COMMANDS[] = {&ROOT,
                                           &CONFIG,
                                           &CONFIG_CHECK,
                                           &CONFIG_SHOW,
+                                          &CONSOLE,
                                           NULL};
 
 static const enum exit_code EXIT_CODES[] = {

@@ -34,6 +34,7 @@ const struct option_row OPTIONS[OPTION_COUNT] = {
     [OPTION_INTERVAL] = {"interval", "DURATION", "refresh this often (default 2s)"},
     [OPTION_PRINT] = {"print", NULL, "print the SQL instead of running it"},
     [OPTION_WAIT] = {"wait", "DURATION", "give up after waiting this long (default 5m)"},
+    [OPTION_PORT] = {"port", "N", "listen on this port of 127.0.0.1 (default: any free one)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_CONFIG] = {"config", "FILE", "read settings from FILE; OUTBOX_* variables override it", 'c'},
     [OPTION_HELP] = {"help", NULL, "show this help", 'h'},

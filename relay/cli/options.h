@@ -32,6 +32,7 @@ enum option_id {
     OPTION_INTERVAL,
     OPTION_PRINT,
     OPTION_WAIT,
+    OPTION_PORT,
     OPTION_JSON,
     OPTION_CONFIG,
     OPTION_HELP,
