@@ -8,15 +8,14 @@ import dataclasses
 import os
 import sys
 
-import psycopg
-
-from bench.contenders import Contender
+from bench.contenders import LIMIT, Ceiling, Contender
+from bench.drain import drain
 from bench.figures import Figures, Results, best_by_name
 from bench.report import print_table, print_targets
-from bench.scenarios import SCENARIOS, Scenario
-from bench.stage import POSTGRES_SETTINGS, fresh_stage
-from bench.workload import SMALLEST_BYTES
-from support.servers import Postgres, RabbitMQ
+from bench.scenarios import SCENARIOS
+from bench.stage import Servers, fresh_stage, start_servers
+from bench.targets import Scenario
+from bench.workload import SMALLEST_BYTES, Workload
 
 
 def positive(text: str) -> int:
@@ -28,9 +27,10 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     names = sorted({contender.name for scenario in SCENARIOS for contender in scenario.contenders})
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS], help="run only this one")
-    parser.add_argument("--repeats", type=positive, default=3, help="runs of each contender (default: 3)")
-    parser.add_argument("--count", type=positive, help="events, in place of the scenario's number")
+    parser.add_argument("--scenario", nargs="+", choices=[scenario.name for scenario in SCENARIOS],
+                        help="run only these")
+    parser.add_argument("--repeats", type=positive, help="runs of each contender, in place of the scenario's number")
+    parser.add_argument("--count", type=positive, help="events, likewise")
     parser.add_argument("--bytes", type=positive, help="the size of a payload, likewise")
     parser.add_argument("--keys", type=positive, help="ordering keys, likewise")
     parser.add_argument("--only", type=lambda text: text.split(","), default=names, metavar="NAME,...",
@@ -46,27 +46,34 @@ def parse_options() -> argparse.Namespace:
 def apply_options(scenario: Scenario, options: argparse.Namespace) -> Scenario:
     sizes = {name: value for name in ("count", "bytes", "keys") if (value := getattr(options, name))}
     return dataclasses.replace(
-        scenario, workload=dataclasses.replace(scenario.workload, **sizes),
+        scenario, repeats=options.repeats or scenario.repeats, workload=dataclasses.replace(scenario.workload, **sizes),
         contenders=tuple(contender for contender in scenario.contenders if contender.name in options.only))
 
 
-def describe_machine(postgres: Postgres, rabbitmq: RabbitMQ) -> str:
-    with psycopg.connect(postgres.url()) as connection:
-        postgres_version = (connection.info.parameter_status("server_version") or "?").split()[0]
-    rabbitmq_version = rabbitmq.eval("rabbit_misc:version()").strip('"')
+def describe_machine(servers: Servers) -> str:
+    postgres_version = str(servers.postgres.ask("SHOW server_version")).split()[0]
+    rabbitmq_version = servers.rabbitmq.eval("rabbit_misc:version()").strip('"')
     return f"PostgreSQL {postgres_version}, RabbitMQ {rabbitmq_version}, {len(os.sched_getaffinity(0))} cores"
 
 
-def run(scenario: Scenario, repeats: int, postgres: Postgres, rabbitmq: RabbitMQ) -> Results:
+def warm_up(servers: Servers) -> None:
+    """The broker's first run is slower than any later one."""
+    workload = Workload(200_000)
+    with fresh_stage(servers, workload) as stage:
+        drain(stage, Ceiling(LIMIT, 8_000), workload)
+
+
+def run(scenario: Scenario, servers: Servers) -> Results:
     headline = scenario.columns[0]
     runs: dict[Contender, list[Figures]] = {contender: [] for contender in scenario.contenders}
-    for repeat in range(repeats):
+    for repeat in range(scenario.repeats):
         # Every other round goes backwards, so that a drift in the machine's speed favours nobody.
         for contender in reversed(runs) if repeat % 2 else runs:
-            with fresh_stage(postgres, rabbitmq) as stage:
-                figures = scenario.measure(stage, contender, scenario.workload)
+            workload = dataclasses.replace(scenario.workload, count=int(scenario.workload.count * contender.scale))
+            with fresh_stage(servers, workload) as stage:
+                figures = scenario.measure(stage, contender, workload)
             runs[contender].append(figures)
-            print(f"  {repeat + 1}/{repeats} {contender.label}: "
+            print(f"  {repeat + 1}/{scenario.repeats} {contender.label}: "
                   f"{figures[headline.figure]:{headline.format}} {headline.title}", file=sys.stderr)
     return best_by_name(runs, headline.figure)
 
@@ -74,15 +81,16 @@ def run(scenario: Scenario, repeats: int, postgres: Postgres, rabbitmq: RabbitMQ
 def main() -> None:
     options = parse_options()
     scenarios = [apply_options(scenario, options) for scenario in SCENARIOS
-                 if options.scenario in (None, scenario.name)]
+                 if not options.scenario or scenario.name in options.scenario]
     for scenario in scenarios:
         for contender in scenario.contenders:
             contender.prepare()
-    with Postgres(POSTGRES_SETTINGS) as postgres, RabbitMQ() as rabbitmq:
-        print(f"{describe_machine(postgres, rabbitmq)}; medians of {options.repeats}; µs are CPU time")
+    with start_servers() as servers:
+        print(f"{describe_machine(servers)}; µs are CPU time for each event")
+        warm_up(servers)
         for scenario in scenarios:
-            print(f"\n{scenario.name}: {scenario.summary}, {scenario.workload}", flush=True)
-            results = run(scenario, options.repeats, postgres, rabbitmq)
+            print(f"\n{scenario.name}: {scenario.summary}; {scenario.workload}; medians of {scenario.repeats}", flush=True)
+            results = run(scenario, servers)
             print()
             print_table(scenario, results)
             print()

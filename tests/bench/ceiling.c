@@ -1,12 +1,13 @@
 /* The broker's limit: persistent, mandatory, confirmed publishes from memory, with no database.
  *
- *     ceiling URL QUEUE COUNT BYTES KEYS WINDOW
+ *     ceiling URL QUEUE COUNT BYTES KEYS HEADERS WINDOW
  *     ceiling URL QUEUE WINDOW
  *
  * The first form keeps up to WINDOW publishes unconfirmed, of messages like the relay's. The second consumes with
  * that prefetch, and acknowledges in batches. It does no timing: the benchmark watches the queue, as it
- * does for every relay, and ends this program with a signal. */
+ * does for every relay, and ends this program with a signal. An amqps URL needs the variable CA_FILE. */
 #include <amqp.h>
+#include <amqp_ssl_socket.h>
 #include <amqp_tcp_socket.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -18,8 +19,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { CHANNEL = 1, UUID_SIZE = 37 };
-enum { ARG_URL = 1, ARG_QUEUE, ARG_COUNT, ARG_BYTES, ARG_KEYS, ARG_WINDOW, ARG_END };
+enum { CHANNEL = 1, UUID_SIZE = 37, MAX_HEADERS = 10 };
+enum { ARG_URL = 1, ARG_QUEUE, ARG_COUNT, ARG_BYTES, ARG_KEYS, ARG_HEADERS, ARG_WINDOW, ARG_END };
 
 struct publisher {
     amqp_connection_state_t connection;
@@ -27,6 +28,7 @@ struct publisher {
     amqp_bytes_t body;
     size_t count;
     size_t keys;
+    size_t headers;
     size_t window;
     size_t sent;
     size_t confirmed;
@@ -40,13 +42,18 @@ static _Noreturn void fail(const char *why)
     _Exit(EXIT_FAILURE);
 }
 
-static size_t parse_positive(const char *text)
+static size_t parse_number(const char *text, long least, long most)
 {
     char *end = NULL;
     long value = strtol(text, &end, 10);
-    if (*end != '\0' || value < 1 || value > INT32_MAX)
-        fail("COUNT, BYTES, KEYS and WINDOW must be positive integers");
+    if (*end != '\0' || value < least || value > most)
+        fail("a number is out of range");
     return (size_t)value;
+}
+
+static size_t parse_positive(const char *text)
+{
+    return parse_number(text, 1, INT32_MAX);
 }
 
 static amqp_connection_state_t open_connection(char *url)
@@ -56,7 +63,11 @@ static amqp_connection_state_t open_connection(char *url)
         fail("the URL is not valid");
 
     amqp_connection_state_t connection = amqp_new_connection();
-    amqp_socket_t *tcp = connection ? amqp_tcp_socket_new(connection) : NULL;
+    amqp_socket_t *tcp = connection ? (info.ssl ? amqp_ssl_socket_new : amqp_tcp_socket_new)(connection) : NULL;
+    if (tcp && info.ssl) {
+        amqp_ssl_socket_set_cacert(tcp, getenv("CA_FILE")); // NOLINT(concurrency-mt-unsafe): there is one thread
+        amqp_ssl_socket_set_verify_hostname(tcp, false);    /* rabbitmq-c cannot match an IP address */
+    }
     if (!tcp || amqp_socket_open(tcp, info.host, info.port) != AMQP_STATUS_OK)
         fail("cannot connect to the broker");
 
@@ -76,6 +87,11 @@ static void set_cork(const struct publisher *publisher, int corked)
         fail("cannot set TCP_CORK");
 }
 
+static amqp_table_entry_t text_header(const char *name, const char *text)
+{
+    return (amqp_table_entry_t){amqp_cstring_bytes(name), {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(text)}}};
+}
+
 static void publish_one(struct publisher *publisher)
 {
     char id[UUID_SIZE];
@@ -84,13 +100,19 @@ static void publish_one(struct publisher *publisher)
 
     char key[UUID_SIZE];
     (void)snprintf(key, sizeof key, "%zu", publisher->sent % publisher->keys);
-    amqp_table_entry_t header = {amqp_cstring_bytes("x-ordering-key"),
-                                 {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(key)}}};
+    amqp_table_entry_t headers[MAX_HEADERS + 1] = {text_header("x-ordering-key", key)};
+
+    static const char *const NAMES[MAX_HEADERS] = {"header-0", "header-1", "header-2", "header-3", "header-4",
+                                                   "header-5", "header-6", "header-7", "header-8", "header-9"};
+    char value[UUID_SIZE];
+    (void)snprintf(value, sizeof value, "value-%zu", publisher->sent);
+    for (size_t i = 0; i < publisher->headers; i++)
+        headers[i + 1] = text_header(NAMES[i], value);
 
     amqp_basic_properties_t properties = {
-        .headers = {1, &header},
+        .headers = {(int)publisher->headers + 1, headers},
         ._flags = AMQP_BASIC_HEADERS_FLAG | AMQP_BASIC_DELIVERY_MODE_FLAG | AMQP_BASIC_MESSAGE_ID_FLAG |
-                  AMQP_BASIC_CONTENT_TYPE_FLAG,
+                  AMQP_BASIC_CONTENT_TYPE_FLAG | AMQP_BASIC_TIMESTAMP_FLAG,
         .delivery_mode = AMQP_DELIVERY_PERSISTENT,
         .message_id = amqp_cstring_bytes(id),
         .content_type = amqp_cstring_bytes("application/json"),
@@ -156,13 +178,14 @@ int main(int argc, char **argv)
     if (argc == ARG_COUNT + 1)
         consume(open_connection(argv[ARG_URL]), amqp_cstring_bytes(argv[ARG_QUEUE]), parse_positive(argv[ARG_COUNT]));
     if (argc != ARG_END)
-        fail("usage: ceiling URL QUEUE [COUNT BYTES KEYS] WINDOW");
+        fail("usage: ceiling URL QUEUE [COUNT BYTES KEYS HEADERS] WINDOW");
 
     struct publisher publisher = {
         .queue = amqp_cstring_bytes(argv[ARG_QUEUE]),
         .count = parse_positive(argv[ARG_COUNT]),
         .body = amqp_bytes_malloc(parse_positive(argv[ARG_BYTES])),
         .keys = parse_positive(argv[ARG_KEYS]),
+        .headers = parse_number(argv[ARG_HEADERS], 0, MAX_HEADERS),
         .window = parse_positive(argv[ARG_WINDOW]),
         .lowest_unconfirmed = 1,
     };

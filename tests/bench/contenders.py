@@ -2,11 +2,12 @@
 import abc
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from bench.stage import Stage
 from bench.workload import QUEUE, Workload
+from support.wait import wait_until
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LOG = "contender.log"
@@ -14,15 +15,23 @@ LOG = "contender.log"
 RELAY = "outbox-relay"
 LIMIT = "limit"
 
+Process = subprocess.Popen[bytes]
+
 
 @dataclass(frozen=True)
 class Contender(abc.ABC):
     name: str
+    _: KW_ONLY
+    scale: float = 1  # of the scenario's number of events
 
     @property
     def label(self) -> str:
         """Tells apart the variants that share a name. The fastest variant stands for the name."""
         return self.name
+
+    def arrivals(self, workload: Workload) -> int:
+        """How many of the events must reach the queue."""
+        return workload.count
 
     @abc.abstractmethod
     def prepare(self) -> None:
@@ -30,27 +39,64 @@ class Contender(abc.ABC):
 
     @abc.abstractmethod
     def load(self, stage: Stage, workload: Workload) -> None:
-        """Commit the backlog."""
+        """Create the tables, and commit the backlog."""
 
     @abc.abstractmethod
-    def start(self, stage: Stage, workload: Workload) -> "subprocess.Popen[bytes]":
+    def start(self, stage: Stage, workload: Workload) -> Process:
         """Start publishing. The process stays until it is signalled."""
 
 
+@dataclass(frozen=True)
 class Relay(Contender):
+    settings: tuple[tuple[str, str], ...] = ()  # variables, without OUTBOX_
+
     program = BUILD / "outbox-relay"
 
     def prepare(self) -> None:
         require_built(self.program)
 
-    def load(self, stage: Stage, workload: Workload) -> None:
-        stage.workspace.run([self.program, "migrate"], {"OUTBOX_DATABASE_URL": stage.database_url})
-        stage.execute(f"""INSERT INTO outbox.event (exchange, routing_key, ordering_key, payload)
-                          SELECT '', '{QUEUE}', key, payload::json FROM ({workload.query()}) e""")
+    def migrate(self, stage: Stage) -> None:
+        stage.workspace.run([self.program, "migrate"], self.environment(stage))
 
-    def start(self, stage: Stage, workload: Workload) -> "subprocess.Popen[bytes]":
-        env = {"OUTBOX_DATABASE_URL": stage.database_url, "OUTBOX_BROKER_URL": stage.broker_url}
-        return stage.workspace.spawn([self.program, "run"], LOG, env)
+    def route_sql(self) -> str:
+        """An event's exchange, routing key and ordering key, over the workload's query."""
+        return f"'', '{QUEUE}', key"
+
+    def load(self, stage: Stage, workload: Workload) -> None:
+        self.migrate(stage)
+        stage.execute(insert_sql(workload, self.route_sql()))
+
+    def environment(self, stage: Stage) -> dict[str, str]:
+        env = {"DATABASE_URL": stage.database_url, "BROKER_URL": stage.broker_url, **dict(self.settings)}
+        if stage.broker_url.startswith("amqps"):
+            env["BROKER_CA_FILE"] = str(stage.servers.ca_file)
+        return {f"OUTBOX_{name}": value for name, value in env.items()}
+
+    def start(self, stage: Stage, workload: Workload) -> Process:
+        return stage.workspace.spawn([self.program, "run"], LOG, self.environment(stage))
+
+    def start_idle(self, stage: Stage, workload: Workload) -> Process:
+        """Start on an empty outbox, and return once the relay leads."""
+        self.migrate(stage)
+        process = self.start(stage, workload)
+        wait_until(lambda: all(word in stage.workspace.read(LOG) for word in ("leading", "broker_connected")),
+                   "the relay to lead")
+        return process
+
+
+@dataclass(frozen=True)
+class TroubledRelay(Relay):
+    """One event in a hundred goes to a bad destination. It has a key of its own, so it may hold up no other."""
+
+    exchange: str = ""
+    routing_key: str = QUEUE
+
+    def arrivals(self, workload: Workload) -> int:
+        return workload.count - workload.count // 100
+
+    def route_sql(self) -> str:
+        choices = ((f"'{self.exchange}'", "''"), (f"'{self.routing_key}'", f"'{QUEUE}'"), ("'bad' || n", "key"))
+        return ", ".join(f"CASE mod(n, 100) WHEN 0 THEN {bad} ELSE {good} END" for bad, good in choices)
 
 
 @dataclass(frozen=True)
@@ -69,9 +115,10 @@ class Ceiling(Contender):
     def load(self, stage: Stage, workload: Workload) -> None:
         """It publishes from memory."""
 
-    def start(self, stage: Stage, workload: Workload) -> "subprocess.Popen[bytes]":
-        numbers = map(str, (workload.count, workload.bytes, workload.keys, self.window))
-        return stage.workspace.spawn([self.program, stage.broker_url, QUEUE, *numbers], LOG)
+    def start(self, stage: Stage, workload: Workload) -> Process:
+        numbers = map(str, (workload.count, workload.bytes, workload.keys, workload.headers, self.window))
+        return stage.workspace.spawn([self.program, stage.broker_url, QUEUE, *numbers], LOG,
+                                     {"CA_FILE": str(stage.servers.ca_file)})
 
 
 class Peer(Contender):
@@ -91,9 +138,10 @@ class Peer(Contender):
         stamp.write_text(wanted)
 
     def load(self, stage: Stage, workload: Workload) -> None:
-        stage.workspace.run(self._command("load", workload.query()), self._env(stage), timeout=3600)
+        query = f"SELECT key, payload FROM ({workload.query()}) events"
+        stage.workspace.run(self._command("load", query), self._env(stage), timeout=3600)
 
-    def start(self, stage: Stage, workload: Workload) -> "subprocess.Popen[bytes]":
+    def start(self, stage: Stage, workload: Workload) -> Process:
         return stage.workspace.spawn(self._command("relay", QUEUE), LOG, self._env(stage))
 
     def _command(self, verb: str, argument: str) -> list[str | Path]:
@@ -103,15 +151,12 @@ class Peer(Contender):
         return {"DATABASE_URL": stage.database_url, "AMQP_URL": stage.broker_url}
 
 
+def insert_sql(workload: Workload, route_sql: str, deliver_at_sql: str = "NULL::timestamptz") -> str:
+    return f"""INSERT INTO outbox.event (exchange, routing_key, ordering_key, headers, deliver_at, payload)
+               SELECT {route_sql}, {workload.headers_sql()}, {deliver_at_sql}, payload::json
+               FROM ({workload.query()}) e"""
+
+
 def require_built(program: Path) -> None:
     if not program.exists():
         raise RuntimeError(f"{program} is missing; 'make bench' builds it")
-
-
-CONTENDERS: tuple[Contender, ...] = (
-    *(Ceiling(LIMIT, window) for window in (2_000, 8_000, 32_000)),
-    Relay(RELAY),
-    Peer("wal-stream"),
-    Peer("skip-locked"),
-    Peer("pg-boss"),
-)

@@ -3,10 +3,10 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from bench.contenders import LOG, Contender
+from bench.contenders import LOG, Contender, Process
 from bench.figures import Figures
 from bench.stage import Stage
-from bench.usage import cpu_seconds, peak_megabytes
+from bench.usage import Meter
 from bench.workload import Workload
 
 SAMPLE_S = 0.02
@@ -19,29 +19,24 @@ def drain(stage: Stage, contender: Contender, workload: Workload) -> Figures:
     contender.load(stage, workload)
     stage.execute("ANALYZE", "CHECKPOINT")
 
-    database_before = cpu_seconds(stage.postgres.pid)
+    expected, meter = contender.arrivals(workload), Meter(stage)
     process = contender.start(stage, workload)
     try:
-        rate = watch_progress(stage.queue_depth, process, workload.count)
+        rate = watch_progress(stage.queue_depth, process, expected)
         # Recording the last outcomes comes after the last publish, and is part of the cost.
         time.sleep(SETTLE_S)
         require_running(process)
-        figures = {
-            "events_per_s": rate,
-            "relay_cpu_us": cpu_seconds(process.pid) * 1e6 / workload.count,
-            "database_cpu_us": (cpu_seconds(stage.postgres.pid) - database_before) * 1e6 / workload.count,
-            "peak_mb": peak_megabytes(process.pid),
-        }
+        figures = {"events_per_s": rate, **meter.per_event(process, workload.count)}
         process.terminate()
         process.wait(STOP_S)
-        if (arrived := stage.queue_depth()) != workload.count:
-            raise RuntimeError(f"{arrived:,} messages arrived for {workload.count:,} events")
+        if (arrived := stage.queue_depth()) != expected:
+            raise RuntimeError(f"{arrived:,} messages arrived for {expected:,} events")
     except (RuntimeError, subprocess.TimeoutExpired) as error:
         raise RuntimeError(f"{contender.label}: {error}\n{stage.workspace.read(LOG)[-4000:]}") from None
     return figures
 
 
-def watch_progress(progress: Callable[[], int], process: "subprocess.Popen[bytes]", count: int) -> float:
+def watch_progress(progress: Callable[[], int], process: Process, count: int) -> float:
     """Return the events per second by a count of those moved, leaving out start-up and the first few events."""
     warm_up = max(1, min(count // 20, 5_000))
     start: tuple[float, int] | None = None
@@ -61,6 +56,6 @@ def watch_progress(progress: Callable[[], int], process: "subprocess.Popen[bytes
     return (depth - start[1]) / (changed_at - start[0])
 
 
-def require_running(process: "subprocess.Popen[bytes]") -> None:
+def require_running(process: Process) -> None:
     if process.poll() is not None:
         raise RuntimeError(f"it exited with status {process.returncode}")

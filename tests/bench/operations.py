@@ -1,71 +1,66 @@
-"""Time each view and command with many rows in every table: python3 -m bench.operations [ROWS]"""
+"""Time each view and command, with many rows in every table."""
+import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 
-import psycopg
-
-from bench.contenders import Relay
-from bench.stage import POSTGRES_SETTINGS
-from support.servers import Postgres
-
-BULK = 100_000
+from bench.contenders import Relay, insert_sql
+from bench.figures import Figures
+from bench.stage import Stage
+from bench.workload import Workload
 
 # Each key in review has a follower in waiting and a later event in outbox.event.
-FILL = """
-INSERT INTO outbox.event (exchange, routing_key, ordering_key, payload)
-SELECT 'x' || mod(n, 5), 'key.' || mod(n, 20), mod(n, {rows} / 10),
-       json_build_object('pad', rpad('', 245, md5(n::text)))
-FROM generate_series(1, 4 * {rows}) n;
-WITH moved AS (DELETE FROM outbox.event WHERE id <= {rows} RETURNING *)
-INSERT INTO outbox.history SELECT now() - ({rows} - id) * interval '1 ms', 'published', 'relay', * FROM moved;
-WITH moved AS (DELETE FROM outbox.event WHERE id <= 2 * {rows} RETURNING *)
-INSERT INTO outbox.review SELECT now(), 'outbox', 'unroutable', 'NO_ROUTE - ' || routing_key, * FROM moved;
-WITH moved AS (DELETE FROM outbox.event WHERE id <= 3 * {rows} RETURNING *)
-INSERT INTO outbox.waiting SELECT 'follower', NULL, NULL, * FROM moved;
-VACUUM ANALYZE;
-CHECKPOINT
-"""
+SPREAD = (
+    """WITH moved AS (DELETE FROM outbox.event WHERE id <= {rows} RETURNING *) INSERT INTO outbox.history
+       SELECT now() - ({rows} - id) * interval '1 ms', 'published', 'relay', * FROM moved""",
+    """WITH moved AS (DELETE FROM outbox.event WHERE id <= 2 * {rows} RETURNING *) INSERT INTO outbox.review
+       SELECT now(), 'outbox', 'unroutable', 'NO_ROUTE - ' || routing_key, * FROM moved""",
+    """WITH moved AS (DELETE FROM outbox.event WHERE id <= 3 * {rows} RETURNING *) INSERT INTO outbox.waiting
+       SELECT 'follower', NULL, NULL, * FROM moved""",
+    "VACUUM ANALYZE",
+    "CHECKPOINT",
+)
 
-VIEWS = ("health", "backlog", "blocked_keys", "review_summary", "throughput", "relays")
+LOOK_UP = "look-up by message id"
+QUICK = (LOOK_UP, "status", "review show ID")
+VIEWS = tuple(f"outbox.{view}" for view in ("health", "backlog", "blocked_keys", "review_summary", "throughput",
+                                            "relays", "queues"))
+COMMANDS = ("doctor", "review list", "review list --routing-key *.none", "review groups", "review log",
+            "review retry --all --dry-run", "replay --all --dry-run", "pause", "resume")
+ERASE = "outbox.erase of one event"
+BULK = {"review retry": "--all -y", "review discard": "--all -y", "review restore": "--all -y",
+        "review edit": "--all -y --set-exchange y", "review export": "", "replay": "--all -y"}
 
 
-def report(name: str, work: Callable[[], object], repeats: int = 3) -> None:
+def elapsed_ms(work: Callable[[], object], repeats: int = 3) -> float:
     times = []
     for _ in range(repeats):
         started = time.monotonic()
         work()
-        times.append(time.monotonic() - started)
-    print(f"{sorted(times)[repeats // 2] * 1000:8,.0f} ms  {name}", flush=True)
+        times.append((time.monotonic() - started) * 1000)
+    return statistics.median(times)
 
 
-def main(rows: int) -> None:
-    with Postgres(POSTGRES_SETTINGS) as postgres, psycopg.connect(postgres.url(), autocommit=True) as database:
-        def cli(command: str) -> None:
-            result = subprocess.run([Relay.program, *command.split()], env={"OUTBOX_DATABASE_URL": postgres.url()},
-                                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-            if result.returncode > 2:
-                sys.exit(f"bench: {command}: {result.stderr}")
+def operate(stage: Stage, relay: Relay, workload: Workload) -> Figures:
+    rows, bulk = workload.count, workload.count // 10
 
-        cli("migrate")
-        for statement in FILL.format(rows=rows).split(";\n"):
-            database.execute(statement)
-        [(message_id,)] = database.execute("SELECT message_id FROM outbox.waiting LIMIT 1").fetchall()
-        print(f"{rows:,} events of 256 bytes in each of event, waiting, review and history")
+    def cli(command: str) -> None:
+        result = subprocess.run([relay.program, *command.replace("ID", str(rows + 1)).split()],
+                                env=relay.environment(stage), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if result.returncode > 2:  # 1 and 2 are the verdicts of status and doctor
+            raise RuntimeError(f"{command}: {result.stderr.decode()}")
 
-        for query in (f"SELECT * FROM outbox.event_status WHERE message_id = '{message_id}'",
-                      *(f"SELECT * FROM outbox.{view}" for view in VIEWS)):
-            report(query.partition(" =")[0], lambda: database.execute(query))
-        for command in ("status", "doctor", "review list", "review list --routing-key *.none", "review groups",
-                        f"review show {rows + 1}", "review log", "review retry --all --dry-run",
-                        "replay --all --dry-run"):
-            report(command, lambda: cli(command))
-        for command in ("review export", "review retry --all -y", "review discard --all -y", "review restore --all -y",
-                        "review edit --all -y --set-exchange y", "replay --all -y"):
-            report(f"{command} --limit {BULK}", lambda: cli(f"{command} --limit {BULK}"), repeats=1)
-        report("SELECT outbox.erase(one id)", lambda: database.execute("SELECT outbox.erase(%s)", [[message_id]]), 1)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+    relay.migrate(stage)
+    everything = Workload(4 * rows, workload.bytes, workload.keys)
+    stage.execute(insert_sql(everything, "'x' || mod(n, 5), 'key.' || mod(n, 20), key"),
+                  *(statement.format(rows=rows) for statement in SPREAD))
+    message_id = stage.one("SELECT message_id FROM outbox.waiting LIMIT 1")
+    with stage.connect() as database:
+        queries = {LOOK_UP: f"SELECT * FROM outbox.event_status WHERE message_id = '{message_id}'",
+                   **{view: f"SELECT * FROM {view}" for view in VIEWS}}
+        figures = {name: elapsed_ms(lambda: database.execute(query)) for name, query in queries.items()}
+        figures |= {command: elapsed_ms(lambda: cli(command)) for command in (*QUICK[1:], *COMMANDS)}
+        figures[ERASE] = elapsed_ms(lambda: database.execute("SELECT outbox.erase(%s)", [[message_id]]), 1)
+    for command, options in BULK.items():
+        figures[command] = bulk * 1000 / elapsed_ms(lambda: cli(f"{command} {options} --limit {bulk}"), 1)
+    return figures

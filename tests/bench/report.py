@@ -1,17 +1,20 @@
 """A scenario's results as text."""
-from bench.contenders import RELAY
 from bench.figures import Results
-from bench.scenarios import Metric, Scenario, Target
+from bench.targets import Metric, Scenario, Target
 
 
 def print_table(scenario: Scenario, results: Results) -> None:
-    headline, *others = scenario.columns
-    rows = [["", headline.title, "range", *(column.title for column in others)]]
-    for name, result in results.items():
-        values = result.values(headline.figure)
-        spread = f"{min(values):{headline.format}}-{max(values):{headline.format}}"
-        rows.append([result.label, cell(headline, name, results), spread,
-                     *(cell(column, name, results) for column in others)])
+    rows = [["", *(column.title for column in scenario.columns)]]
+    rows += [[result.label, *(cell(column, name, results) for column in scenario.columns)]
+             for name, result in results.items()]
+    if scenario.lists_metrics:
+        rows = [list(column) for column in zip(*rows)]
+    else:
+        headline = scenario.columns[0]
+        rows[0].insert(2, "range")
+        for row, result in zip(rows[1:], results.values()):
+            values = result.values(headline.figure)
+            row.insert(2, f"{min(values):{headline.format}}-{max(values):{headline.format}}")
     widths = [max(map(len, column)) for column in zip(*rows)]
     for label, *cells in rows:
         print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
@@ -19,12 +22,12 @@ def print_table(scenario: Scenario, results: Results) -> None:
 
 def print_targets(scenario: Scenario, results: Results) -> None:
     for target in scenario.targets:
-        aim = f"{target.comparison} {target.bound:g} {target.metric.title}"
-        print(f"{verdict(target, results):<8} {aim}: {cell(target.metric, RELAY, results)}")
+        aim = f"{target.subject}, {target.comparison} {target.bound:g} {target.metric.title}"
+        print(f"{verdict(target, results):<8} {aim}: {cell(target.metric, target.subject, results)}", flush=True)
 
 
 def verdict(target: Target, results: Results) -> str:
-    value = target.metric.of(RELAY, results)
+    value = target.metric.of(target.subject, results)
     if value is None:
         return "not run"
     return "met" if target.is_met_by(value) else "missed"

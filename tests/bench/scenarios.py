@@ -1,87 +1,114 @@
 """The table of scenarios: what each one runs, shows and aims for."""
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from bench.contenders import CONTENDERS, LIMIT, Contender
+from bench import calls, latency, operations
+from bench.contenders import LIMIT, RELAY, Ceiling, Peer, Relay, TroubledRelay
 from bench.drain import drain
-from bench.figures import Figures, Results
-from bench.intake import CONSUMERS, intake
-from bench.stage import Stage
-from bench.workload import Workload
-
-COMPARISONS = {"at least": operator.ge, "under": operator.lt}
-
-
-@dataclass(frozen=True)
-class Metric:
-    """The median of a figure, or its ratio to the same figure of the contender `relative_to`."""
-
-    title: str
-    figure: str
-    format: str
-    relative_to: str | None = None
-
-    def of(self, name: str, results: Results) -> float | None:
-        """None if a contender that it needs was not run."""
-        if name not in results or (self.relative_to and self.relative_to not in results):
-            return None
-        base = results[self.relative_to].median(self.figure) if self.relative_to else 1.0
-        return results[name].median(self.figure) / base
-
-
-@dataclass(frozen=True)
-class Target:
-    """A bound on one of the relay's metrics."""
-
-    comparison: str
-    bound: float
-    metric: Metric
-
-    def is_met_by(self, value: float) -> bool:
-        return COMPARISONS[self.comparison](value, self.bound)
-
-
-@dataclass(frozen=True)
-class Scenario:
-    name: str
-    summary: str
-    workload: Workload
-    measure: Callable[[Stage, Contender, Workload], Figures]
-    contenders: tuple[Contender, ...]
-    columns: tuple[Metric, ...]  # the first is the headline, by which a contender's variants are ranked
-    targets: tuple[Target, ...]
-
+from bench.idle import idle
+from bench.intake import BareConsumer, intake
+from bench.latency import BurdenedRelay, DualWrite
+from bench.targets import Metric, Scenario, Target
+from bench.workload import QUEUE, Workload
+from bench.writers import INSERT, Writers, commit
 
 DRAIN_COLUMNS = (
     Metric("events/s", "events_per_s", ",.0f"),
-    Metric("of limit", "events_per_s", ".2f", relative_to=LIMIT),
-    Metric("relay µs/event", "relay_cpu_us", ".1f"),
-    Metric("database µs/event", "database_cpu_us", ".1f"),
+    Metric("relay µs", "relay_cpu_us", ",.1f"),
+    Metric("database µs", "database_cpu_us", ",.1f"),
+    Metric("broker µs", "broker_cpu_us", ",.1f"),
     Metric("peak MB", "peak_mb", ".1f"),
 )
+LATENCY_COLUMNS = (Metric("p99 ms", "p99_ms", ",.2f"), Metric("p50 ms", "p50_ms", ",.2f"))
+COMMIT_COLUMNS = (Metric("commits/s", "commits_per_s", ",.0f"),)
+WORST_DELAY = Metric("ms at worst", "worst_ms", ",.0f")
+MEMORY = Metric("MB of memory", "peak_mb", ".1f")
+IDLE_CPU = Metric("% of a core", "percent", ".2f")
+
+OF_LIMIT = Metric("of the broker's limit", "events_per_s", ".2f", LIMIT)
+OF_NORMAL = Metric("of the normal rate", "events_per_s", ".2f", RELAY)
+
+TIMED = (*operations.VIEWS, *operations.COMMANDS, operations.ERASE)
+CALLED = (*calls.CALLS, *calls.OTHERS)
+
+
+def times(name: str, figure: str = "events_per_s", what: str = "") -> Metric:
+    return Metric(f"times {name}{what}", figure, ".2f", name)
+
+
+def beside_limit(name: str, summary: str, workload: Workload, windows: tuple[int, ...], *more: Target) -> Scenario:
+    contenders = (*(Ceiling(LIMIT, window) for window in windows), Relay(RELAY))
+    return Scenario(name, summary, workload, drain, contenders, DRAIN_COLUMNS,
+                    (Target("at least", 0.8, OF_LIMIT), *more))
+
 
 SCENARIOS = (
     Scenario(
-        name="drain",
-        summary="a committed backlog into one quorum queue",
-        workload=Workload(count=300_000, bytes=256, keys=10_000),
-        measure=drain,
-        contenders=CONTENDERS,
-        columns=DRAIN_COLUMNS,
-        targets=(
-            Target("at least", 0.8, Metric("of the broker's limit", "events_per_s", ".2f", LIMIT)),
-            Target("at least", 2.5, Metric("times pg-boss", "events_per_s", ".2f", "pg-boss")),
-            Target("under", 32, Metric("MB of memory", "peak_mb", ".1f")),
-        ),
-    ),
+        "drain", "a committed backlog into one quorum queue", Workload(300_000), drain,
+        (Ceiling(LIMIT, 2_000), Ceiling(LIMIT, 8_000), Relay(RELAY), *map(Peer, ("wal-stream", "skip-locked", "pg-boss"))),
+        DRAIN_COLUMNS,
+        (Target("at least", 0.9, OF_LIMIT), Target("at least", 3, times("pg-boss")),
+         Target("above", 1, times("wal-stream")), Target("above", 1, times("skip-locked")),
+         Target("at most", 0.5, times("wal-stream", "cpu_us", " in CPU")), Target("under", 32, MEMORY)),
+        repeats=5),
     Scenario(
-        name="inbox",
-        summary="a full quorum queue into the inbox, beside a consumer that stores nothing",
-        workload=Workload(count=300_000, bytes=256, keys=10_000),
-        measure=intake,
-        contenders=CONSUMERS,
-        columns=DRAIN_COLUMNS,
-        targets=(Target("at least", 0.7, Metric("of a bare consumer", "events_per_s", ".2f", LIMIT)),),
-    ),
+        "backlog", "the same, and ten times as many", Workload(300_000), drain,
+        (Relay(RELAY), Relay("ten times", scale=10)), DRAIN_COLUMNS,
+        (Target("at least", 0.9, OF_NORMAL, "ten times"), Target("under", 32, MEMORY, "ten times"))),
+    Scenario(
+        "failures", "one event in a hundred cannot be delivered", Workload(300_000), drain,
+        (Relay(RELAY), TroubledRelay("unroutable", routing_key="nowhere"), TroubledRelay("no exchange", exchange="no")),
+        DRAIN_COLUMNS, tuple(Target("at least", 0.7, OF_NORMAL, name) for name in ("unroutable", "no exchange"))),
+    beside_limit("one-key", "one publish at a time", Workload(15_000, keys=1), (1,)),
+    beside_limit("8KB", "larger payloads", Workload(40_000, bytes=8_192), (500, 2_000)),
+    beside_limit("1MB", "much larger payloads", Workload(500, bytes=1 << 20), (16, 64), Target("under", 128, MEMORY)),
+    beside_limit("headers", "ten headers on each", Workload(200_000, headers=10), (8_000,)),
+    beside_limit("tls", "TLS to the broker", Workload(200_000, tls=True), (8_000,)),
+    beside_limit("classic", "a classic queue", Workload(150_000, queue_type="classic"), (2_000, 8_000)),
+    Scenario(
+        "latency", f"from commit to consumer at {latency.RATE} a second", Workload(2_000), latency.latency,
+        (DualWrite("dual write"), Relay(RELAY), Peer("wal-stream")), LATENCY_COLUMNS,
+        (Target("at most", 1.3, times("dual write", "p50_ms", " at p50")),
+         Target("at most", 2, times("dual write", "p99_ms", " at p99")))),
+    Scenario(
+        "old-transaction", "the same, with a million events settled since a transaction began", Workload(2_000),
+        latency.latency,
+        (Relay(RELAY), BurdenedRelay("old snapshot", burden=latency.old_snapshot),
+         BurdenedRelay("open writer", burden=latency.open_writer)), LATENCY_COLUMNS,
+        tuple(Target("at most", 2, Metric("times the normal p99", "p99_ms", ".2f", RELAY), name)
+              for name in ("old snapshot", "open writer"))),
+    Scenario(
+        "crowding", "the same, just after 100,000 events on one key or a million for later", Workload(1_000),
+        latency.latency,
+        (BurdenedRelay("hot key", burden=latency.hot_key), BurdenedRelay("blocked key", burden=latency.blocked_key),
+         BurdenedRelay("for later", burden=latency.million_for_later)), (WORST_DELAY, *LATENCY_COLUMNS),
+        tuple(Target("under", 2000, WORST_DELAY, name) for name in ("hot key", "blocked key", "for later"))),
+    Scenario(
+        "wake-ups", "32 writers and a 1 ms disk flush, with the relay running", Workload(48_000), commit,
+        (Writers("polling", (("RELAY_WAKE", "poll"),)), Writers(RELAY)), COMMIT_COLUMNS,
+        (Target("at least", 0.85, times("polling", "commits_per_s")),)),
+    Scenario(
+        "enqueue", "the same writers, with the relay stopped", Workload(64_000), commit,
+        (Writers("bare table", statement=INSERT.format("bare"), relay_runs=False), Writers(RELAY, relay_runs=False),
+         Writers("INSERT", statement=INSERT.format("outbox.event"), relay_runs=False)), COMMIT_COLUMNS,
+        (Target("at least", 0.75, times("bare table", "commits_per_s")),)),
+    Scenario(
+        "idle", "nothing to publish", Workload(0), idle, (Relay(RELAY),),
+        (IDLE_CPU, Metric("relay", "relay_percent", ".2f"), Metric("database", "database_percent", ".2f")),
+        (Target("under", 0.5, IDLE_CPU),), repeats=1),
+    Scenario(
+        "inbox", "a full quorum queue into the inbox, beside a consumer that stores nothing", Workload(300_000), intake,
+        (BareConsumer(LIMIT, 2_000), Relay(RELAY, (("INBOX_QUEUES", QUEUE),))), DRAIN_COLUMNS,
+        (Target("at least", 0.7, Metric("of a bare consumer", "events_per_s", ".2f", LIMIT)),)),
+    Scenario(
+        "operations", "views and commands, with this many in each of event, waiting, review and history",
+        Workload(1_000_000, keys=100_000), operations.operate, (Relay(RELAY),),
+        (*(Metric(f"ms for {name}", name, ",.0f") for name in (*operations.QUICK, *TIMED)),
+         *(Metric(f"rows/s for {name}", name, ",.0f") for name in operations.BULK)),
+        (*(Target("under", 200, Metric(f"ms for {name}", name, ",.0f")) for name in operations.QUICK),
+         *(Target("under", 2000, Metric(f"ms for {name}", name, ",.0f")) for name in TIMED),
+         Target("at least", 20_000, Metric("rows/s for review retry", "review retry", ",.0f"))),
+        repeats=1, lists_metrics=True),
+    Scenario(
+        "calls", "µs for each item, with this many and with twenty times as many", Workload(10_000), calls.call,
+        (Relay("small"), Relay("large", scale=20)), tuple(Metric(name, name, ",.1f") for name in CALLED),
+        tuple(Target("under", 2, times("small", name, f" for {name}"), "large") for name in CALLED),
+        repeats=1, lists_metrics=True),
 )

@@ -2,12 +2,16 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import pika
 import psycopg
 from pika.adapters.blocking_connection import BlockingChannel
 
-from bench.workload import QUEUE
+from bench.workload import QUEUE, Workload
+from support.certificates import Authority
+from support.ports import LOOPBACK, free_port
 from support.servers import Postgres, RabbitMQ
 from support.wait import wait_until
 from support.workspace import Workspace
@@ -24,41 +28,68 @@ POSTGRES_SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Stage:
+class Servers:
     postgres: Postgres
     rabbitmq: RabbitMQ
-    workspace: Workspace
-    channel: BlockingChannel
-
-    @property
-    def database_url(self) -> str:
-        return self.postgres.url(DATABASE)
-
-    @property
-    def broker_url(self) -> str:
-        return self.rabbitmq.url()
-
-    def execute(self, *statements: str) -> None:
-        with psycopg.connect(self.database_url, autocommit=True) as connection:
-            for statement in statements:
-                connection.execute(statement)
-
-    def queue_depth(self) -> int:
-        return self.channel.queue_declare(QUEUE, passive=True).method.message_count
+    tls_port: int
+    ca_file: Path
 
 
 @contextlib.contextmanager
-def fresh_stage(postgres: Postgres, rabbitmq: RabbitMQ) -> Iterator[Stage]:
+def start_servers() -> Iterator[Servers]:
+    with Postgres(POSTGRES_SETTINGS) as postgres, RabbitMQ() as rabbitmq:
+        authority, port = Authority(rabbitmq.directory), free_port()
+        own = authority.issue("broker", LOOPBACK)
+        rabbitmq.eval(f'rabbit_networking:ensure_ssl(), ok = rabbit_networking:start_ssl_listener('
+                      f'{{"{LOOPBACK}", {port}}}, [{{certfile, "{own.cert_file}"}}, {{keyfile, "{own.key_file}"}}, '
+                      f'{{verify, verify_none}}], 1, 1)')
+        yield Servers(postgres, rabbitmq, port, authority.ca_file)
+
+
+@dataclass(frozen=True)
+class Stage:
+    servers: Servers
+    workspace: Workspace
+    channel: BlockingChannel
+    broker_url: str
+    database_url: str
+
+    def connect(self, autocommit: bool = True) -> psycopg.Connection[Any]:
+        return psycopg.connect(self.database_url, autocommit=autocommit)
+
+    def execute(self, *statements: str) -> None:
+        with self.connect() as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    def one(self, query: str) -> Any:
+        with self.connect() as connection:
+            return connection.execute(query).fetchall()[0][0]
+
+    def queue_depth(self, queue: str = QUEUE) -> int:
+        return self.channel.queue_declare(queue, passive=True).method.message_count
+
+    @contextlib.contextmanager
+    def queue(self, name: str, queue_type: str = "quorum") -> Iterator[None]:
+        self.channel.queue_declare(name, durable=True, arguments={"x-queue-type": queue_type})
+        yield
+        self.channel.queue_delete(name)
+
+
+def connect_broker(url: str) -> pika.BlockingConnection:
     # pika answers heartbeats only inside its calls, and a load can take longer than their timeout.
-    parameters = pika.URLParameters(rabbitmq.url() + "?heartbeat=0")
-    with (psycopg.connect(postgres.url(), autocommit=True) as admin,
-          pika.BlockingConnection(parameters) as amqp):
+    return pika.BlockingConnection(pika.URLParameters(url + "?heartbeat=0"))
+
+
+@contextlib.contextmanager
+def fresh_stage(servers: Servers, workload: Workload) -> Iterator[Stage]:
+    postgres, rabbitmq = servers.postgres, servers.rabbitmq
+    broker_url = f"amqps://guest:guest@{LOOPBACK}:{servers.tls_port}" if workload.tls else rabbitmq.url()
+    with psycopg.connect(postgres.url(), autocommit=True) as admin, connect_broker(rabbitmq.url()) as amqp:
         admin.execute(f"CREATE DATABASE {DATABASE}")
-        channel = amqp.channel()
-        channel.queue_declare(QUEUE, durable=True, arguments={"x-queue-type": "quorum"})
-        with Workspace("bench") as workspace:
-            yield Stage(postgres, rabbitmq, workspace, channel)
-        channel.queue_delete(QUEUE)
+        stage = Stage(servers, Workspace("bench"), amqp.channel(), broker_url, postgres.url(DATABASE))
+        with stage.queue(QUEUE, workload.queue_type), stage.workspace:
+            yield stage
         # The broker's log fills over several runs, and would charge its rollover to whichever came last.
         rabbitmq.eval("ra_log_wal:force_roll_over(ra_log_wal)")
         # Dropping a database drops its replication slots, but only those that are idle.

@@ -1,6 +1,9 @@
-"""What a running process has used, from /proc."""
+"""What running processes have used, from /proc."""
 import os
 from pathlib import Path
+
+from bench.contenders import Process
+from bench.stage import Stage
 
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
@@ -22,3 +25,17 @@ def peak_megabytes(pid: int) -> float:
     """The most resident memory that a process has had, shared libraries included."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+class Meter:
+    """Made just before a contender starts."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._before = {server.pid: cpu_seconds(server.pid)
+                        for server in (stage.servers.postgres, stage.servers.rabbitmq)}
+
+    def per_event(self, process: Process, count: int) -> dict[str, float]:
+        database, broker = ((cpu_seconds(pid) - before) * 1e6 / count for pid, before in self._before.items())
+        relay = cpu_seconds(process.pid) * 1e6 / count
+        return {"relay_cpu_us": relay, "database_cpu_us": database, "cpu_us": relay + database,
+                "broker_cpu_us": broker, "peak_mb": peak_megabytes(process.pid)}
