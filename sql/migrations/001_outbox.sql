@@ -34,6 +34,11 @@ CREATE TABLE outbox.event (
 );
 CREATE INDEX event_message_id ON outbox.event (message_id);
 
+-- The default, pglz, takes 20 ms for a megabyte, and tries again at each move of a payload that does not shrink.
+IF (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression') THEN
+    ALTER TABLE outbox.event ALTER payload SET COMPRESSION lz4, ALTER payload_bytes SET COMPRESSION lz4;
+END IF;
+
 COMMENT ON TABLE outbox.event IS
     'Events to publish. Insert with outbox.enqueue, INSERT or COPY; every row here is undelivered.';
 COMMENT ON COLUMN outbox.event.size IS 'Bytes of payload and headers. Set when the event passes its checks.';
@@ -46,7 +51,7 @@ CREATE TABLE outbox.waiting (
     kind    text NOT NULL CHECK (kind IN ('scheduled', 'retry', 'follower', 'held')),
     due_at  timestamptz,
     hold_id bigint,
-    LIKE outbox.event,
+    LIKE outbox.event INCLUDING COMPRESSION,
     PRIMARY KEY (id)
 ) WITH (
     autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 5000,
@@ -71,7 +76,7 @@ CREATE TABLE outbox.review (
     source       text NOT NULL,
     cause        text NOT NULL,
     last_error   text NOT NULL,
-    LIKE outbox.event,
+    LIKE outbox.event INCLUDING COMPRESSION,
     PRIMARY KEY (id)
 );
 CREATE INDEX review_line ON outbox.review (ordering_key, id) WHERE ordering_key IS NOT NULL;
@@ -84,7 +89,7 @@ CREATE TABLE outbox.history (
     settled_at timestamptz NOT NULL,
     outcome    text NOT NULL,
     settled_by text NOT NULL,
-    LIKE outbox.event,
+    LIKE outbox.event INCLUDING COMPRESSION,
     PRIMARY KEY (settled_at, id)
 );
 CREATE INDEX history_message_id ON outbox.history (message_id);

@@ -92,7 +92,7 @@ def settle_a_million(stage: Stage) -> None:
     """One transaction in a hundred is rolled back, as an application's are, and leaves a gap among the ids."""
     statement = insert_sql(Workload(100), f"'', '{CROWD_QUEUE}', key")
     with stage.connect() as database:
-        database.execute(f"""DO $$ BEGIN FOR i IN 1..10000 LOOP
+        database.execute(f"""DO $$ BEGIN FOR round IN 1..10000 LOOP
                                  {statement}; COMMIT;
                                  PERFORM outbox.enqueue('', '{CROWD_QUEUE}', '{{}}'::json); ROLLBACK;
                              END LOOP; END $$""")
