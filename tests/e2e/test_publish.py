@@ -1,6 +1,7 @@
 import os
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from support.wait import wait_until
@@ -198,3 +199,25 @@ def test_pruning_keeps_what_is_younger_than_the_retention(stack):
     stack.relay()
     stack.wait_for_states(published=1)
     assert stack.status(young)
+
+
+def test_a_trace_context_lasts_for_its_transaction_and_yields_to_the_events_own(stack):
+    parent, own = (f"00-{digit * 32}-{digit * 16}-01" for digit in "ab")
+    application = stack.connect()
+    application.execute("SELECT outbox.set_trace_context(%s, %s)", [parent, "vendor=1"])
+    stack.enqueue(on=application, ordering_key=1, headers={"tenant": None})
+    application.execute("INSERT INTO outbox.event (exchange, routing_key, ordering_key, payload) "
+                        "VALUES ('', 'q', 1, '1')")
+    stack.enqueue(on=application, ordering_key=1, headers={"traceparent": own})
+    application.commit()
+    stack.enqueue(on=application, ordering_key=1)
+    application.execute(f"SET LOCAL outbox.traceparent = '{own}'")
+    stack.enqueue(on=application, ordering_key=1)
+    application.commit()
+
+    stack.relay(relay_key_header="")
+    context = {"traceparent": parent, "tracestate": "vendor=1"}
+    assert [message.properties.headers for message in stack.broker.take("q", 5)] == [
+        {**context, "tenant": None}, context, {"traceparent": own}, None, {"traceparent": own}]
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="'a-b' is not a traceparent"):
+        application.execute("SELECT outbox.set_trace_context('a-b')")

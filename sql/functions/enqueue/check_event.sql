@@ -38,7 +38,8 @@ BEGIN
             MESSAGE = 'outbox: message_id is empty', HINT = 'Leave it NULL to have one generated.';
     END IF;
 
-    IF num_nonnulls(NEW.priority, NEW.reply_to, NEW.deliver_at, NEW.headers) = 0 THEN
+    IF num_nonnulls(NEW.priority, NEW.reply_to, NEW.deliver_at, NEW.headers,
+                    nullif(current_setting('outbox.traceparent', true), '')) = 0 THEN
         RETURN NEW;
     ELSIF NEW.priority NOT BETWEEN 0 AND 255 THEN
         RAISE numeric_value_out_of_range USING COLUMN = 'priority',
@@ -55,6 +56,12 @@ BEGIN
     END IF;
 
     NEW.headers := nullif(NEW.headers, 'null');
+    IF TG_OP = 'INSERT' AND current_setting('outbox.traceparent', true) <> ''
+       AND coalesce(jsonb_typeof(NEW.headers) = 'object' AND NOT NEW.headers ? 'traceparent', true) THEN
+        NEW.headers := jsonb_strip_nulls(jsonb_build_object(
+            'traceparent', current_setting('outbox.traceparent'),
+            'tracestate', nullif(current_setting('outbox.tracestate', true), ''))) || coalesce(NEW.headers, '{}');
+    END IF;
     IF NEW.headers IS NOT NULL THEN
         NEW.size := NEW.size + outbox.check_headers(NEW.headers);
     END IF;
