@@ -91,3 +91,13 @@ def test_pruning_a_large_history_removes_nothing_undelivered_and_blocks_no_write
         traffic.audit(interruptions=0)
     assert blocked == set()
     assert stack.states() == {"published": len(traffic.ledger.committed), "review": 1, "blocked": 1, "scheduled": 1}
+
+
+def test_each_batch_of_a_replay_reads_only_its_own_part_of_history(db):
+    db.sql("ALTER TABLE outbox.history SET (autovacuum_enabled = off)")
+    fill_event(db, ROWS)
+    db.sql("INSERT INTO outbox.history SELECT enqueued_at, 'published', 'relay', * FROM outbox.event")
+    after = db.one(f"SELECT settled_at::text FROM outbox.history WHERE id = {ROWS - 1000}")
+    for choice in (f"since => '-infinity', until => now(), after_at => '{after}', after_id => 0",
+                   f"message_ids => '{{event-{ROWS}}}'"):
+        assert pages_read(db, f"SELECT outbox.replay({choice}, max_events => 10)") < FEW_PAGES

@@ -6,12 +6,16 @@ CREATE OR REPLACE FUNCTION outbox.replay(
     max_events bigint DEFAULT NULL, after_at timestamptz DEFAULT NULL, after_id bigint DEFAULT NULL,
     OUT replayed bigint, OUT last_at timestamptz, OUT last_id bigint)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+SET plan_cache_mode = force_custom_plan SET enable_sort = off SET jit = off AS $$
 #variable_conflict use_column
 BEGIN
     IF message_ids IS NULL AND since IS NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'outbox: replay needs since or message_ids', HINT = 'For all of history, since => ''-infinity''.';
+    END IF;
+    -- A range of time is read in the primary key's order. With stale statistics, each batch would sort all of it.
+    IF message_ids IS NOT NULL THEN
+        SET LOCAL enable_sort = on;
     END IF;
     -- Keeps erase from missing a copy that is being made.
     PERFORM pg_advisory_xact_lock_shared(outbox.lock_id('erase'));
@@ -20,7 +24,7 @@ BEGIN
         SELECT h.*, CASE WHEN new_ids THEN outbox.new_message_id(clock_timestamp()) END AS new_message_id
         FROM (SELECT found.*, sum(size) OVER (ORDER BY settled_at, id ROWS UNBOUNDED PRECEDING) - size AS bytes_before
               FROM outbox.history_find(message_ids, replay.exchange, replay.routing_key, replay.ordering_key,
-                                       since, until) found
+                                       greatest(since, after_at), until) found
               WHERE after_at IS NULL OR (settled_at, id) > (after_at, after_id)
               ORDER BY settled_at, id LIMIT max_events) h
         WHERE max_events IS NULL OR bytes_before < 32 * 1024 * 1024
