@@ -1,16 +1,17 @@
 """Measure outbox-relay beside the broker's limit and its peers, on throwaway servers.
 
 Figures are medians of interleaved repeats; compare them within one run only. A missed target is reported,
-and only a failed run gives a non-zero exit status.
+and only a failed run gives a non-zero exit status. The drain is plotted in build/drain.png.
 """
 import argparse
 import dataclasses
 import os
 import sys
 
-from bench.contenders import LIMIT, Ceiling, Contender
+from bench.contenders import BUILD, LIMIT, Ceiling, Contender
 from bench.drain import drain
 from bench.figures import Figures, Results, best_by_name
+from bench.plot import plot_drain
 from bench.report import print_table, print_targets
 from bench.scenarios import SCENARIOS
 from bench.stage import Servers, fresh_stage, start_servers
@@ -57,9 +58,11 @@ def describe_machine(servers: Servers) -> str:
 
 
 def warm_up(servers: Servers) -> None:
-    """The broker's first run is slower than any later one."""
+    """A new server pays for first touching its memory and for creating its log files. One in service does not."""
     workload = Workload(200_000)
     with fresh_stage(servers, workload) as stage:
+        stage.execute("CREATE TABLE ballast (filling text)",
+                      "INSERT INTO ballast SELECT repeat('x', 1500) FROM generate_series(1, 800000)", "CHECKPOINT")
         drain(stage, Ceiling(LIMIT, 8_000), workload)
 
 
@@ -95,6 +98,8 @@ def main() -> None:
             print_table(scenario, results)
             print()
             print_targets(scenario, results)
+            if scenario.name == "drain" and results:
+                plot_drain(results, BUILD / "drain.png")
 
 
 if __name__ == "__main__":

@@ -70,8 +70,8 @@ def call(stage: Stage, relay: Relay, workload: Workload) -> Figures:
     relay.migrate(stage)
     stage.execute(f"CREATE TABLE input AS {workload.query()}", "ALTER TABLE input ADD PRIMARY KEY (n)")
     for name, expression in CALLS.items():
-        measure(name, lambda: stage.execute(f"""DO $$ BEGIN FOR first IN 1..{workload.count} BY {ROWS_PER_COMMIT} LOOP
-            PERFORM {expression} FROM input WHERE n BETWEEN first AND first + {ROWS_PER_COMMIT} - 1; COMMIT;
+        measure(name, lambda: stage.execute(f"""DO $$ BEGIN FOR low IN 1..{workload.count} BY {ROWS_PER_COMMIT} LOOP
+            PERFORM {expression} FROM input WHERE n BETWEEN low AND low + {ROWS_PER_COMMIT} - 1; COMMIT;
             END LOOP; END $$"""))
     measure("INSERT", lambda: stage.execute(insert_sql(workload, "'x', 'k', key")))
     rows = stage.one("SELECT string_agg(concat_ws(chr(9), 'x', 'k', key, payload), chr(10)) FROM input").encode()

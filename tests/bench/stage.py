@@ -21,6 +21,7 @@ DATABASE = "bench"
 # Durability is stock. The sizes keep a backlog in memory and a checkpoint out of the timed part.
 POSTGRES_SETTINGS = {
     "shared_buffers": "1GB",
+    "min_wal_size": "2GB",
     "max_wal_size": "8GB",
     "shared_preload_libraries": "pg_stat_statements",
     "wal_level": "logical",  # for wal-stream
