@@ -7,7 +7,8 @@
 #include "broker/connection.h"
 #include "core/message.h"
 
-enum { RECEIVER_BATCH = 2000 };
+/* Half of the prefetch, so that the broker sends the next batch while this one is being stored. */
+enum { RECEIVER_BATCH = 1000 };
 
 struct deliveries {
     size_t count;

@@ -8,72 +8,30 @@
 
 struct writer {
     char *name;
-    int64_t above; /* it had no lock when this id had been drawn, so its own ids are higher */
+    int64_t above;       /* it had no lock when this id had been drawn, so its own ids are higher */
+    int64_t watched_xid; /* or 0 */
     UT_hash_handle hh;
 };
 
 struct cursor {
-    struct id_range *ranges;
-    size_t count;
+    size_t few_gaps;
+    struct ranges to_read;
+    struct ranges dormant;
     int64_t highest_seen;
     int64_t highest_at_listing; /* highest_seen when the writers were last listed */
     int64_t final_through;      /* no open transaction has an id up to here */
+    int64_t quiet_through;      /* none but the watched ones has */
     struct writer *writers;
+    int64_t *watched_xids;
+    size_t watched_count;
 };
 
-/* Builds the next set of ranges from pieces given in order of their first id. */
-struct builder {
-    struct id_range *ranges;
-    size_t count;
-};
-
-static struct builder builder_for(size_t capacity)
-{
-    return (struct builder){.ranges = xreallocarray(NULL, capacity, sizeof(struct id_range))};
-}
-
-static void append(struct builder *next, int64_t first, int64_t last)
-{
-    if (first > last)
-        return;
-    struct id_range *previous = next->count ? &next->ranges[next->count - 1] : NULL;
-    if (previous && first - 1 <= previous->last)
-        previous->last = MAX(previous->last, last);
-    else
-        next->ranges[next->count++] = (struct id_range){first, last};
-}
-
-static void merge_closer_than(struct builder *next, uint64_t distance)
-{
-    size_t kept = 0;
-    for (size_t i = 1; i < next->count; i++) {
-        if ((uint64_t)next->ranges[i].first - (uint64_t)next->ranges[kept].last < distance)
-            next->ranges[kept].last = next->ranges[i].last;
-        else
-            next->ranges[++kept] = next->ranges[i];
-    }
-    next->count = kept + 1;
-}
-
-/* Merging has unsettled events read again. If that read merged as well, no read would ever get past them, so
- * the usual limit applies only when there are new ids. */
-static void replace_ranges(struct cursor *cursor, struct builder *next, bool any_new_ids)
-{
-    const size_t limit = (size_t)CURSOR_MAX_RANGES * (any_new_ids ? 1 : 4);
-    for (uint64_t distance = 4; next->count > limit; distance *= 2)
-        merge_closer_than(next, distance);
-    free(cursor->ranges);
-    cursor->ranges = next->ranges;
-    cursor->count = next->count;
-}
-
-struct cursor *cursor_new(void)
+struct cursor *cursor_new(size_t few_gaps)
 {
     struct cursor *cursor = xcalloc(1, sizeof *cursor);
-    cursor->highest_seen = cursor->highest_at_listing = cursor->final_through = INT64_MIN;
-    struct builder everything = builder_for(1);
-    append(&everything, INT64_MIN + 1, INT64_MAX);
-    replace_ranges(cursor, &everything, false);
+    cursor->few_gaps = few_gaps;
+    cursor->highest_seen = cursor->highest_at_listing = cursor->final_through = cursor->quiet_through = INT64_MIN;
+    ranges_append(&cursor->to_read, INT64_MIN + 1, INT64_MAX);
     return cursor;
 }
 
@@ -92,87 +50,147 @@ static void free_writers(struct writer *writers)
 void cursor_free(struct cursor *cursor)
 {
     free_writers(cursor->writers);
-    free(cursor->ranges);
+    free(cursor->watched_xids);
+    ranges_clear(&cursor->to_read);
+    ranges_clear(&cursor->dormant);
     free(cursor);
 }
 
-const struct id_range *cursor_ranges(const struct cursor *cursor, size_t *count)
+const struct ranges *cursor_ranges(const struct cursor *cursor)
 {
-    *count = cursor->count;
-    return cursor->ranges;
+    return &cursor->to_read;
 }
 
 bool cursor_has_gaps(const struct cursor *cursor)
 {
-    return cursor->count > 1 || (cursor->count == 1 && cursor->ranges[0].first <= cursor->highest_seen);
-}
-
-static int locate(const void *key, const void *element)
-{
-    const int64_t id = *(const int64_t *)key;
-    const struct id_range *range = element;
-    return (id > range->last) - (id < range->first);
+    return cursor->to_read.count > 0 && cursor->to_read.range[0].first <= cursor->highest_seen;
 }
 
 bool cursor_will_read(const struct cursor *cursor, int64_t id)
 {
-    return bsearch(&id, cursor->ranges, cursor->count, sizeof *cursor->ranges, locate) != NULL;
+    return ranges_contain(&cursor->to_read, id) || ranges_contain(&cursor->dormant, id);
+}
+
+/* Merging has unsettled events read again. If that read merged as well, no read would ever get past them, so
+ * the usual limit applies only when there are new ids. */
+static void limit_ranges(struct cursor *cursor, bool any_new_ids)
+{
+    ranges_coarsen(&cursor->to_read, (size_t)CURSOR_MAX_RANGES * (any_new_ids ? 1 : 4));
 }
 
 void cursor_advance(struct cursor *cursor, const int64_t *ids, size_t count, bool complete)
 {
     const int64_t last_found = count ? ids[count - 1] : INT64_MIN;
-    const int64_t done_through = complete ? cursor->final_through : MIN(cursor->final_through, last_found);
+    const int64_t read_through = complete ? INT64_MAX : last_found;
+    const int64_t done_through = MIN(cursor->final_through, read_through);
+    const int64_t dormant_through = MIN(cursor->quiet_through, read_through);
     const bool any_new_ids = last_found > cursor->highest_seen;
     cursor->highest_seen = MAX(cursor->highest_seen, last_found);
 
-    struct builder next = builder_for(cursor->count + count);
+    struct ranges unseen = {0};
     size_t at = 0;
-    for (size_t i = 0; i < cursor->count; i++) {
-        const struct id_range range = cursor->ranges[i];
+    for (size_t i = 0; i < cursor->to_read.count; i++) {
+        const struct id_range range = cursor->to_read.range[i];
         int64_t before = MAX(range.first - 1, done_through);
         for (; at < count && ids[at] <= range.last; at++) {
             if (ids[at] > before) {
-                append(&next, before + 1, ids[at] - 1);
+                ranges_append(&unseen, before + 1, ids[at] - 1);
                 before = ids[at];
             }
         }
         if (before < range.last)
-            append(&next, before + 1, range.last);
+            ranges_append(&unseen, before + 1, range.last);
     }
-    replace_ranges(cursor, &next, any_new_ids);
+
+    ranges_clear(&cursor->to_read);
+    cursor->to_read = ranges_split_above(&unseen, dormant_through);
+    limit_ranges(cursor, any_new_ids);
+    ranges_absorb(&cursor->dormant, &unseen);
+    ranges_coarsen(&cursor->dormant, CURSOR_MAX_RANGES);
+    ranges_clear(&unseen);
 }
 
 void cursor_revisit(struct cursor *cursor, const int64_t *ids, size_t count)
 {
-    struct builder next = builder_for(cursor->count + count);
-    for (size_t at = 0, i = 0; at < count || i < cursor->count;) {
-        if (i == cursor->count || (at < count && ids[at] < cursor->ranges[i].first)) {
-            append(&next, ids[at], ids[at]);
-            at++;
-        } else {
-            append(&next, cursor->ranges[i].first, cursor->ranges[i].last);
-            i++;
-        }
-    }
-    replace_ranges(cursor, &next, false);
+    struct ranges back = {0};
+    for (size_t i = 0; i < count; i++)
+        ranges_append(&back, ids[i], ids[i]);
+    ranges_absorb(&cursor->to_read, &back);
+    limit_ranges(cursor, false);
 }
 
-void cursor_note_writers(struct cursor *cursor, const char *const *names, size_t count)
+static void list_watched(struct cursor *cursor)
+{
+    cursor->watched_xids = xreallocarray(cursor->watched_xids, HASH_COUNT(cursor->writers) + 1, sizeof(int64_t));
+    cursor->watched_count = 0;
+    for (const struct writer *writer = cursor->writers; writer; writer = writer->hh.next) {
+        if (writer->watched_xid)
+            cursor->watched_xids[cursor->watched_count++] = writer->watched_xid;
+    }
+}
+
+const int64_t *cursor_watched_xids(const struct cursor *cursor, size_t *count)
+{
+    *count = cursor->watched_count;
+    return cursor->watched_xids;
+}
+
+/* Returns whether that woke any gap. */
+static bool stop_watching(struct cursor *cursor, struct writer *writer)
+{
+    struct ranges woken = ranges_split_above(&cursor->dormant, writer->above);
+    const bool any = woken.count > 0;
+    ranges_absorb(&cursor->to_read, &woken);
+    writer->watched_xid = 0;
+    cursor->quiet_through = MIN(cursor->quiet_through, writer->above);
+    return any;
+}
+
+bool cursor_writer_ended(struct cursor *cursor, int64_t xid)
+{
+    struct writer *writer = cursor->writers;
+    while (writer && writer->watched_xid != xid)
+        writer = writer->hh.next;
+    const bool any_woken = writer && stop_watching(cursor, writer);
+    list_watched(cursor);
+    return any_woken;
+}
+
+/* A writer that is listed for the first time will most likely be gone by the next read. */
+static int64_t xid_to_watch(const struct cursor *cursor, const struct writer *known, int64_t xid)
+{
+    if (!known || known->watched_xid)
+        return known ? known->watched_xid : 0;
+    return ranges_count_above(&cursor->to_read, known->above) > cursor->few_gaps + 1 ? xid : 0;
+}
+
+void cursor_note_writers(struct cursor *cursor, const struct open_writer *listed, size_t count)
 {
     struct writer *open = NULL;
     int64_t final_through = cursor->highest_seen;
+    int64_t quiet_through = cursor->highest_seen;
     for (size_t i = 0; i < count; i++) {
         struct writer *known;
-        HASH_FIND_STR(cursor->writers, names[i], known);
+        HASH_FIND_STR(cursor->writers, listed[i].name, known);
         struct writer *writer = xcalloc(1, sizeof *writer);
-        writer->name = xstrdup(names[i]);
+        writer->name = xstrdup(listed[i].name);
         writer->above = known ? known->above : cursor->highest_at_listing;
+        writer->watched_xid = xid_to_watch(cursor, known, listed[i].xid);
         HASH_ADD_KEYPTR(hh, open, writer->name, strlen(writer->name), writer);
         final_through = MIN(final_through, writer->above);
+        if (!writer->watched_xid)
+            quiet_through = MIN(quiet_through, writer->above);
+        if (known)
+            known->watched_xid = 0;
+    }
+    for (struct writer *gone = cursor->writers; gone; gone = gone->hh.next) {
+        if (gone->watched_xid)
+            stop_watching(cursor, gone);
     }
     free_writers(cursor->writers);
     cursor->writers = open;
     cursor->highest_at_listing = cursor->highest_seen;
     cursor->final_through = final_through;
+    cursor->quiet_through = quiet_through;
+    list_watched(cursor);
 }

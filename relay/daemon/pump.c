@@ -80,7 +80,7 @@ static bool lead(struct term *term, struct error *err)
     term->store = (struct store){db_open(database, "pump", database->timeout_ms, err), 0, relay->name};
     bool ok = term->store.db && lease_begin_term(term->store.db, relay->id, &term->store.epoch, err);
     if (ok) {
-        term->cursor = cursor_new();
+        term->cursor = cursor_new(CURSOR_FEW_GAPS);
         struct pump pump = {term, recorder_new(term), reader_new(term), {.term = term}};
         ok = pump_until_finished(&pump, err);
         reader_free(pump.reader);

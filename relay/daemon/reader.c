@@ -123,7 +123,7 @@ static bool sweep(struct reader *reader, struct error *err)
     if (stray < oldest.count) {
         log_warn("event_found_behind_cursor", LOG_INT("id", oldest.ids[stray]));
         cursor_free(term->cursor);
-        term->cursor = cursor_new();
+        term->cursor = cursor_new(CURSOR_FEW_GAPS);
         reader_hurry(reader);
     }
     free(oldest.ids);

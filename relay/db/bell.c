@@ -69,7 +69,7 @@ static void unlock(struct bell *bell)
 {
     struct error err;
     bell->armed = false;
-    note_call(bell, db_send(bell->db, "SELECT pg_catalog.pg_advisory_unlock_all()", &err), &err);
+    note_call(bell, db_send(bell->db, "SELECT pg_catalog.pg_advisory_unlock_all()", NULL, &err), &err);
 }
 
 void bell_tend(struct bell *bell)

@@ -12,12 +12,16 @@
 #include "base/text.h"
 #include "base/units.h"
 
+enum { MAX_PREPARED = 16 };
+
 struct db {
     PGconn *connection;
     int64_t timeout_ms;
     int64_t deadline_ms;
     bool pooled;
+    bool owns_session; /* it is known not to be pooled, and has OWN_SETTINGS */
     bool result_pending;
+    const char *prepared[MAX_PREPARED]; /* each is named by a letter, from 'a' */
 };
 
 /* Replaces the defaults that a database or role may have been given for the application's sake. A short timeout
@@ -29,6 +33,7 @@ static const char OWN_SETTINGS[] =
     "             ('idle_session_timeout', '0'), ('idle_in_transaction_session_timeout', '5s'), "
     "             ('search_path', 'pg_catalog, pg_temp'), ('standard_conforming_strings', 'on'), "
     "             ('IntervalStyle', 'postgres'), ('extra_float_digits', '1'), "
+    "             ('default_transaction_isolation', 'read committed'), "
     "             ('synchronous_commit', "
     "              pg_catalog.replace(pg_catalog.current_setting('synchronous_commit'), 'off', 'local'))) "
     "     AS own (name, value) "
@@ -80,10 +85,23 @@ static bool await_socket(struct db *db, short events, struct error *err)
     return PQconsumeInput(db->connection) || connection_failed(db, err);
 }
 
+/* Where this statement is among those prepared, or else the first free place, or MAX_PREPARED. */
+static int place_of(const struct db *db, const char *sql)
+{
+    int place = 0;
+    while (place < MAX_PREPARED && db->prepared[place] && db->prepared[place] != sql)
+        place++;
+    return place;
+}
+
 static bool send_statement(struct db *db, const char *sql, const struct params *params)
 {
-    return PQsendQueryParams(db->connection, sql, params->count, NULL, (const char *const *)params->values,
-                             params->lengths, params->is_binary, 1);
+    const char *const *values = (const char *const *)params->values;
+    const int place = place_of(db, sql);
+    if (place < MAX_PREPARED && db->prepared[place])
+        return PQsendQueryPrepared(db->connection, (char[]){(char)('a' + place), '\0'}, params->count, values,
+                                   params->lengths, params->is_binary, 1);
+    return PQsendQueryParams(db->connection, sql, params->count, NULL, values, params->lengths, params->is_binary, 1);
 }
 
 static struct params own_settings_params(const struct db *db)
@@ -109,9 +127,9 @@ static bool send_begin(struct db *db)
 static bool send_transaction(struct db *db, const char *sql, const struct params *params, struct error *err)
 {
     static const struct params none;
-    if (!send_begin(db) || !send_statement(db, sql, params ? params : &none) || !send_statement(db, "COMMIT", &none))
-        return connection_failed(db, err);
-    return true;
+    const bool sent = (db->owns_session || send_begin(db)) && send_statement(db, sql, params ? params : &none) &&
+                      (db->owns_session || send_statement(db, "COMMIT", &none));
+    return sent || connection_failed(db, err);
 }
 
 static bool sync_pipeline(struct db *db, struct error *err)
@@ -132,7 +150,7 @@ static bool is_error(const PGresult *result)
 /* Reads up to the end of the pipeline. Leaves the statement's own result, or the first error, in *kept. */
 static bool read_results(struct db *db, PGresult **kept, struct error *err)
 {
-    const int own_position = db->pooled ? 2 : 1;
+    const int own_position = !db->owns_session + db->pooled;
     for (int position = 0;;) {
         while (PQisBusy(db->connection)) {
             if (!await_socket(db, POLLIN, err))
@@ -170,7 +188,7 @@ static PGresult *receive(struct db *db, struct error *err)
     if (finished && !is_error(result))
         return result;
     /* A server that ends the session says why before it hangs up. */
-    if (is_error(result) && (!finished || roll_back(db, err))) {
+    if (is_error(result) && (!finished || db->owns_session || roll_back(db, err))) {
         statement_failed(db, result, err);
         err->kind = finished ? err->kind : ERROR_UNAVAILABLE;
     }
@@ -178,26 +196,48 @@ static PGresult *receive(struct db *db, struct error *err)
     return NULL;
 }
 
-static bool start(struct db *db, const char *sql, const struct params *params, struct error *err)
+static bool begin_call(struct db *db, struct error *err)
 {
     db->deadline_ms = db->timeout_ms ? clock_now_ms() + db->timeout_ms : NEVER;
     if (db->result_pending && !rows_free(receive(db, err)))
         return false;
     db->result_pending = true;
-    return send_transaction(db, sql, params, err) && sync_pipeline(db, err);
+    return true;
 }
 
-bool db_send(struct db *db, const char *sql, struct error *err)
+static bool prepare(struct db *db, const char *sql, struct error *err)
 {
-    return start(db, sql, NULL, err);
+    const int place = place_of(db, sql);
+    if (!db->owns_session || place == MAX_PREPARED || db->prepared[place])
+        return true;
+    const bool ok = begin_call(db, err) &&
+                    (PQsendPrepare(db->connection, (char[]){(char)('a' + place), '\0'}, sql, 0, NULL) ||
+                     connection_failed(db, err)) &&
+                    sync_pipeline(db, err) && rows_free(receive(db, err));
+    db->prepared[place] = ok ? sql : NULL;
+    return ok;
+}
+
+bool db_send(struct db *db, const char *sql, struct params *params, struct error *err)
+{
+    const bool sent = begin_call(db, err) && send_transaction(db, sql, params, err) && sync_pipeline(db, err);
+    if (params)
+        params_clear(params);
+    return sent;
 }
 
 PGresult *db_call(struct db *db, const char *sql, struct params *params, struct error *err)
 {
-    const bool started = start(db, sql, params, err);
+    return db_send(db, sql, params, err) ? receive(db, err) : NULL;
+}
+
+PGresult *db_call_often(struct db *db, const char *sql, struct params *params, struct error *err)
+{
+    if (prepare(db, sql, err))
+        return db_call(db, sql, params, err);
     if (params)
         params_clear(params);
-    return started ? receive(db, err) : NULL;
+    return NULL;
 }
 
 bool db_call_bool(struct db *db, const char *sql, struct params *params, bool *result, struct error *err)
@@ -263,7 +303,8 @@ static bool prepare_session(struct db *db, struct error *err)
     if (db->pooled)
         return true;
     struct params params = own_settings_params(db);
-    return rows_free(db_call(db, OWN_SETTINGS, &params, err));
+    db->owns_session = rows_free(db_call(db, OWN_SETTINGS, &params, err));
+    return db->owns_session;
 }
 
 struct db *db_open(const struct database_settings *settings, const char *purpose, int64_t timeout_ms, struct error *err)

@@ -26,8 +26,11 @@ bool db_call_int(struct db *db, const char *sql, struct params *params, int64_t 
 /* The same for one text, which the caller frees. It is "null" for NULL or for no row, as suits JSON. */
 char *db_call_json(struct db *db, const char *sql, struct params *params, struct error *err);
 
-/* Starts a statement without waiting. The next call collects its result, and fails if it did. */
-bool db_send(struct db *db, const char *sql, struct error *err);
+/* db_call that spares later calls with this very string, which must outlive the connection, their planning. */
+struct pg_result *db_call_often(struct db *db, const char *sql, struct params *params, struct error *err);
+
+/* Does not wait for the result. The next call collects it, and fails if this one did. */
+bool db_send(struct db *db, const char *sql, struct params *params, struct error *err);
 
 /* Whether consecutive calls may run in different sessions. */
 bool db_is_pooled(const struct db *db);

@@ -62,7 +62,7 @@ static bool look_up_lines(const struct store *store, struct batch *batch, struct
     for (size_t i = 0; i < batch->count; i++)
         params_element_text(&params, batch->events[i]->text[EVENT_ORDERING_KEY]);
     struct pg_result *rows =
-        db_call(store->db, "SELECT key_position, first_id FROM outbox.lines_ahead($1)", &params, err);
+        db_call_often(store->db, "SELECT key_position, first_id FROM outbox.lines_ahead($1)", &params, err);
     for (size_t row = 0; rows && row < rows_count(rows); row++)
         batch->first_aside_ids[rows_int(rows, row, 0, 1) - 1] = rows_int(rows, row, 1, NONE_ASIDE);
     return rows_free(rows);
@@ -70,8 +70,8 @@ static bool look_up_lines(const struct store *store, struct batch *batch, struct
 
 static void list_ranges(struct params *params, const struct cursor *cursor)
 {
-    size_t count;
-    const struct id_range *ranges = cursor_ranges(cursor, &count);
+    const size_t count = cursor_ranges(cursor)->count;
+    const struct id_range *ranges = cursor_ranges(cursor)->range;
     params_array(params, PARAM_BIGINT, count);
     for (size_t i = 0; i < count; i++)
         params_element_int(params, ranges[i].first);
@@ -80,7 +80,32 @@ static void list_ranges(struct params *params, const struct cursor *cursor)
         params_element_int(params, ranges[i].last);
 }
 
-bool store_fetch(const struct store *store, const struct cursor *cursor, struct load limit, bool any_lines,
+static void drop_batch(struct batch *batch)
+{
+    while (batch->count > 0)
+        event_free(batch->events[--batch->count]);
+    batch->complete = false;
+}
+
+static bool ask_after_writers(const struct store *store, struct cursor *cursor, struct batch *batch, struct error *err)
+{
+    size_t count;
+    const int64_t *xids = cursor_watched_xids(cursor, &count);
+    if (count == 0)
+        return true;
+    struct params params = {0};
+    params_array(&params, PARAM_BIGINT, count);
+    for (size_t i = 0; i < count; i++)
+        params_element_int(&params, xids[i]);
+    struct pg_result *rows = db_call_often(store->db, "SELECT outbox.ended_writers($1)", &params, err);
+    for (size_t row = 0; rows && row < rows_count(rows); row++) {
+        if (cursor_writer_ended(cursor, rows_int(rows, row, 0, 0)))
+            drop_batch(batch);
+    }
+    return rows_free(rows);
+}
+
+bool store_fetch(const struct store *store, struct cursor *cursor, struct load limit, bool any_lines,
                  struct batch *batch, struct error *err)
 {
     struct params params = {0};
@@ -88,7 +113,7 @@ bool store_fetch(const struct store *store, const struct cursor *cursor, struct 
     params_int(&params, (int64_t)limit.events);
     params_int(&params, (int64_t)limit.bytes);
     const int64_t asked_at_ms = clock_now_ms();
-    struct pg_result *rows = db_call(store->db, FETCH, &params, err);
+    struct pg_result *rows = db_call_often(store->db, FETCH, &params, err);
     if (!rows)
         return false;
 
@@ -109,23 +134,23 @@ bool store_fetch(const struct store *store, const struct cursor *cursor, struct 
 
     if (!ascending)
         error_set(err, ERROR_OTHER, "outbox.fetch returned events out of order");
-    else if (!any_lines || !any_keys || look_up_lines(store, batch, err))
+    else if ((!any_lines || !any_keys || look_up_lines(store, batch, err)) &&
+             ask_after_writers(store, cursor, batch, err))
         return true;
-    while (batch->count > 0)
-        event_free(batch->events[--batch->count]);
+    drop_batch(batch);
     return false;
 }
 
 bool store_list_writers(const struct store *store, struct cursor *cursor, struct error *err)
 {
-    struct pg_result *rows = db_call(store->db, "SELECT outbox.open_writers()", NULL, err);
+    struct pg_result *rows = db_call(store->db, "SELECT name, xid FROM outbox.open_writers()", NULL, err);
     if (!rows)
         return false;
-    const char **names = xcalloc(rows_count(rows), sizeof *names);
+    struct open_writer *writers = xcalloc(rows_count(rows), sizeof *writers);
     for (size_t i = 0; i < rows_count(rows); i++)
-        names[i] = rows_text(rows, i, 0);
-    cursor_note_writers(cursor, names, rows_count(rows));
-    free(names);
+        writers[i] = (struct open_writer){rows_text(rows, i, 0), rows_int(rows, i, 1, 0)};
+    cursor_note_writers(cursor, writers, rows_count(rows));
+    free(writers);
     return rows_free(rows);
 }
 
@@ -176,7 +201,7 @@ bool store_settle(const struct store *store, struct event *const *events, size_t
     }
     params_timestamp(&params, mean_us - POSTGRES_EPOCH_US);
     params_timestamp(&params, earliest_us - POSTGRES_EPOCH_US);
-    return rows_free(db_call(store->db, "SELECT outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err));
+    return rows_free(db_call_often(store->db, "SELECT outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err));
 }
 
 bool store_fail(const struct store *store, struct event *const *events, const int64_t *delays_ms, size_t count,
@@ -221,7 +246,7 @@ bool store_stall(const struct store *store, int64_t event_id, struct error *err)
 bool store_outlook(const struct store *store, struct outlook *outlook, struct error *err)
 {
     struct pg_result *rows =
-        db_call(store->db, "SELECT next_due_ms, any_lines, all_paused, recalls FROM outbox.outlook()", NULL, err);
+        db_call_often(store->db, "SELECT next_due_ms, any_lines, all_paused, recalls FROM outbox.outlook()", NULL, err);
     if (rows)
         *outlook = (struct outlook){.next_due_in_ms = rows_int(rows, 0, 0, NEVER),
                                     .any_lines = rows_bool(rows, 0, 1),

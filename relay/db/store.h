@@ -34,8 +34,8 @@ struct outlook {
 };
 
 /* Reads what the cursor covers. The caller owns the events. Their first_aside_ids are looked up only if
- * `any_lines`. */
-bool store_fetch(const struct store *store, const struct cursor *cursor, struct load limit, bool any_lines,
+ * `any_lines`. A read that may have passed over a watched writer's events comes back empty and incomplete. */
+bool store_fetch(const struct store *store, struct cursor *cursor, struct load limit, bool any_lines,
                  struct batch *batch, struct error *err);
 bool store_list_writers(const struct store *store, struct cursor *cursor, struct error *err);
 bool store_oldest_ids(const struct store *store, size_t max, struct id_list *found, struct error *err);

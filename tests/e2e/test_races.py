@@ -53,3 +53,25 @@ def test_an_open_erase_neither_stops_publishing_nor_causes_duplicates(stack):
     stack.wait_for_states(published=10, discarded=1)
     assert stack.received_ids() == []
     assert not relay.logged("publishing_interrupted")
+
+
+def test_a_long_writer_among_many_rollbacks_keeps_its_events_and_their_order(stack):
+    stack.as_superuser(f"ALTER DATABASE {stack.name} SET track_functions = 'all'")
+    relay = stack.relay()
+    slow, fickle = stack.connect(), stack.connect()
+    prompt, late = [], []
+
+    def is_watched():
+        late.append(stack.enqueue(ordering_key="k", on=slow))
+        for _ in range(10):
+            stack.enqueue(on=fickle)
+            fickle.rollback()
+            prompt.append(stack.enqueue())
+        return stack.one("SELECT calls FROM pg_stat_user_functions WHERE funcname = 'ended_writers'")
+
+    wait_until(is_watched)
+    assert stack.received_ids(len(prompt)) == prompt
+    slow.commit()
+    late.append(stack.enqueue(ordering_key="k"))
+    assert stack.received_ids(len(late)) == late
+    assert not relay.logged("event_found_behind_cursor")

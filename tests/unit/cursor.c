@@ -7,7 +7,7 @@ static struct cursor *cursor;
 
 static void start_with_a_gap_at_2(void)
 {
-    cursor = cursor_new();
+    cursor = cursor_new(0);
     cursor_advance(cursor, IDS(1, 3), true);
 }
 
@@ -18,7 +18,7 @@ static void finish(void)
 
 START_TEST(a_gap_is_forgotten_only_by_a_read_after_its_writers_are_gone)
 {
-    cursor_note_writers(cursor, (const char *[]){"slow"}, 1);
+    cursor_note_writers(cursor, &(struct open_writer){"slow"}, 1);
     cursor_advance(cursor, NULL, 0, true);
     cursor_note_writers(cursor, NULL, 0);
     ck_assert(cursor_will_read(cursor, 2) && !cursor_will_read(cursor, 3));
@@ -29,11 +29,28 @@ END_TEST
 
 START_TEST(a_writer_that_came_later_does_not_keep_a_gap_open)
 {
-    cursor_note_writers(cursor, (const char *[]){"first"}, 1);
+    cursor_note_writers(cursor, &(struct open_writer){"first"}, 1);
     cursor_advance(cursor, IDS(5), true);
-    cursor_note_writers(cursor, (const char *[]){"second"}, 1);
+    cursor_note_writers(cursor, &(struct open_writer){"second"}, 1);
     cursor_advance(cursor, NULL, 0, true);
     ck_assert(!cursor_will_read(cursor, 2) && cursor_will_read(cursor, 4));
+}
+END_TEST
+
+START_TEST(the_gaps_of_a_long_writer_are_not_read_until_it_ends)
+{
+    const struct open_writer slow = {"slow", .xid = 700};
+    cursor_note_writers(cursor, &slow, 1);
+    cursor_note_writers(cursor, &slow, 1);
+    cursor_advance(cursor, NULL, 0, true);
+    size_t watched;
+    ck_assert_int_eq(*cursor_watched_xids(cursor, &watched), slow.xid);
+    ck_assert(!ranges_contain(cursor_ranges(cursor), 2) && cursor_will_read(cursor, 2));
+
+    ck_assert(cursor_writer_ended(cursor, slow.xid));
+    ck_assert(ranges_contain(cursor_ranges(cursor), 2));
+    cursor_watched_xids(cursor, &watched);
+    ck_assert_uint_eq(watched, 0);
 }
 END_TEST
 
@@ -58,9 +75,7 @@ START_TEST(too_many_gaps_are_merged_and_never_dropped)
             ids[i] = id + 2 * i;
         cursor_advance(cursor, ids, STEP, true);
     }
-    size_t count;
-    cursor_ranges(cursor, &count);
-    ck_assert_uint_le(count, CURSOR_MAX_RANGES);
+    ck_assert_uint_le(cursor_ranges(cursor)->count, CURSOR_MAX_RANGES);
     int64_t gap = 2;
     while (gap < end && cursor_will_read(cursor, gap))
         gap += 2;
@@ -97,6 +112,7 @@ TCase *cursor_tests(void)
     tcase_add_checked_fixture(tests, start_with_a_gap_at_2, finish);
     tcase_add_test(tests, a_gap_is_forgotten_only_by_a_read_after_its_writers_are_gone);
     tcase_add_test(tests, a_writer_that_came_later_does_not_keep_a_gap_open);
+    tcase_add_test(tests, the_gaps_of_a_long_writer_are_not_read_until_it_ends);
     tcase_add_test(tests, a_read_cut_short_forgets_nothing_past_its_end);
     tcase_add_test(tests, too_many_gaps_are_merged_and_never_dropped);
     tcase_add_test(tests, merging_does_not_make_reads_find_the_same_events_for_ever);

@@ -33,7 +33,7 @@ static struct name name_of(int number)
 
 static void begin_term(struct simulation *sim)
 {
-    sim->cursor = cursor_new();
+    sim->cursor = cursor_new((size_t)world_pick(&sim->world, 3));
     sim->window = window_new(sim->limit);
     sim->lanes = lanes_new(CHANNELS, 0);
 }
@@ -60,6 +60,32 @@ static void crash(struct simulation *sim)
     begin_term(sim);
 }
 
+static bool is_running(const struct world *world, int64_t xid)
+{
+    for (int i = 0; i < WRITERS; i++) {
+        if (world->writers[i].transaction == xid)
+            return !world->writers[i].ended;
+    }
+    return false;
+}
+
+/* A statement of its own, so writers can move between it and the read. */
+static bool read_stands(struct simulation *sim)
+{
+    while (world_pick(&sim->world, 2))
+        world_step_writer(&sim->world);
+    bool stands = true;
+    size_t count;
+    cursor_watched_xids(sim->cursor, &count);
+    while (count-- > 0) {
+        size_t left;
+        const int64_t xid = cursor_watched_xids(sim->cursor, &left)[count];
+        if (!is_running(&sim->world, xid))
+            stands &= !cursor_writer_ended(sim->cursor, xid);
+    }
+    return stands;
+}
+
 static void read_events(struct simulation *sim)
 {
     struct world *world = &sim->world;
@@ -70,10 +96,14 @@ static void read_events(struct simulation *sim)
     int64_t ids[ROWS];
     size_t count = 0;
     for (int64_t id = 1; id <= world->row_count && count < limit; id++) {
+        if (world->rows[id - 1].place == IN_EVENT && ranges_contain(cursor_ranges(sim->cursor), id))
+            ids[count++] = id;
+    }
+    if (!read_stands(sim))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t id = ids[i];
         const struct row *row = &world->rows[id - 1];
-        if (row->place != IN_EVENT || !cursor_will_read(sim->cursor, id))
-            continue;
-        ids[count++] = id;
         const struct name key = name_of(row->key);
         struct event *event = make_event(id, name_of(row->message_id).text, name_of(row->exchange).text,
                                          row->key == NO_KEY ? NULL : key.text);
@@ -87,14 +117,16 @@ static void read_events(struct simulation *sim)
 static void list_writers(struct simulation *sim)
 {
     struct name names[WRITERS];
-    const char *texts[WRITERS];
+    struct open_writer listed[WRITERS];
     size_t count = 0;
     for (int i = 0; i < WRITERS; i++) {
-        names[i] = name_of(sim->world.writers[i].transaction);
-        if (sim->world.writers[i].transaction)
-            texts[count++] = names[i].text;
+        const int transaction = sim->world.writers[i].transaction;
+        names[i] = name_of(transaction);
+        /* The snapshot is a little older than the list, so a writer may end between them, or have no xid in it. */
+        if (transaction)
+            listed[count++] = (struct open_writer){names[i].text, world_pick(&sim->world, 4) ? transaction : 0};
     }
-    cursor_note_writers(sim->cursor, texts, count);
+    cursor_note_writers(sim->cursor, listed, count);
 }
 
 static void move_row(struct world *world, const struct event *event)

@@ -55,6 +55,7 @@ void world_step_writer(struct world *world)
 {
     /* The first writer is slow. */
     struct writer *writer = &world->writers[world_pick(world, 8) ? 1 + world_pick(world, WRITERS - 1) : 0];
+    world->now++;
     if (writer->ended) {
         *writer = (struct writer){0};
     } else if (!writer->transaction) {
