@@ -1,4 +1,6 @@
 # make          build build/outbox-relay
+# make install  install it under PREFIX (/usr/local), with man pages, completion and a systemd unit
+# make deb      build a Debian package into build/
 # make demo     show the relay at work, on throwaway servers
 # make test     run the tests against throwaway servers, under ASan and UBSan
 # make lint     run the formatters and linters
@@ -11,13 +13,17 @@
 # make test-matrix    run the tests on the oldest and newest servers supported, from conda-forge
 # make soak           publish a million events in ten minutes of random faults; see SOAK_ARGS=--help
 #
-# All but the first begin by installing the Debian packages that they lack.
+# All but the first two begin by installing the Debian packages that they lack.
 
 BUILD      ?= build
 CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PYTHON     ?= /usr/bin/python3
 JOBS       ?= $(shell nproc)
 MIGRATIONS ?= $(sort $(wildcard sql/migrations/*.sql))
+
+PREFIX     ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+UNITDIR    ?= $(PREFIX)/lib/systemd/system
 
 FUZZ_SECONDS ?= 3
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
@@ -31,16 +37,16 @@ LIBS      = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm -pthread
 
 SOURCES      := $(wildcard relay/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch])
+C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch] docs/examples/c/*.c)
 SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*/*.sql) $(MIGRATIONS)
 objects       = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 SUBMAKE  := $(MAKE) --no-print-directory -s -j$(JOBS)
-INSTALL  := tests/support/install-packages
+NEED     := tests/support/install-packages
 RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs test-integrations test-mutants test-tsan test-matrix soak fuzz lint format bench clean
+.PHONY: all install uninstall deb demo test test-programs test-integrations test-mutants test-tsan test-matrix soak fuzz lint format bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/outbox-relay
@@ -75,37 +81,70 @@ $(BUILD)/next/outbox-relay: $(filter-out %/db/schema.o,$(call objects,$(SOURCES)
 	$(MAKE) -s BUILD=$(@D) MIGRATIONS='$(NEXT_MIGRATIONS)' $(@D)/relay/db/schema.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(@D)/relay/db/schema.o $(LIBS)
 
+$(BUILD)/outbox-relay.1: deploy/man/commands $(BUILD)/outbox-relay
+	$^ > $@.scd && scdoc < $@.scd > $@
+
+$(BUILD)/outbox-relay.conf.5: deploy/man/settings docs/configuration.md
+	@mkdir -p $(@D)
+	$^ > $@.scd && scdoc < $@.scd > $@
+
+ROOT := $(DESTDIR)$(PREFIX)
+install: $(BUILD)/outbox-relay $(BUILD)/schema.sql $(BUILD)/outbox-relay.1 $(BUILD)/outbox-relay.conf.5
+	install -D -t '$(ROOT)/bin' $(BUILD)/outbox-relay
+	install -Dm644 -t '$(ROOT)/share/outbox-relay' $(BUILD)/schema.sql config/outbox-relay.conf \
+	    deploy/monitoring/alerts.yml deploy/monitoring/dashboard.json
+	install -Dm644 -t '$(ROOT)/share/doc/outbox-relay' docs/*.md docs/*.png
+	install -Dm644 -t '$(ROOT)/share/man/man1' $(BUILD)/outbox-relay.1
+	install -Dm644 -t '$(ROOT)/share/man/man5' $(BUILD)/outbox-relay.conf.5
+	install -Dm644 deploy/completion.bash '$(ROOT)/share/bash-completion/completions/outbox-relay'
+	install -Dm644 deploy/systemd/sysusers.conf '$(ROOT)/lib/sysusers.d/outbox-relay.conf'
+	sed 's|/usr/bin/|$(PREFIX)/bin/|; s|/etc/|$(SYSCONFDIR)/|' deploy/systemd/outbox-relay.service \
+	    | install -Dm644 /dev/stdin '$(DESTDIR)$(UNITDIR)/outbox-relay.service'
+	test -e '$(DESTDIR)$(SYSCONFDIR)/outbox-relay.conf' \
+	    || install -Dm640 -t '$(DESTDIR)$(SYSCONFDIR)' config/outbox-relay.conf
+
+# The settings stay.
+uninstall:
+	rm -rf '$(ROOT)/bin/outbox-relay' '$(ROOT)/share/outbox-relay' '$(ROOT)/share/doc/outbox-relay' \
+	    '$(ROOT)/share/man/man1/outbox-relay.1' '$(ROOT)/share/man/man5/outbox-relay.conf.5' \
+	    '$(ROOT)/share/bash-completion/completions/outbox-relay' '$(ROOT)/lib/sysusers.d/outbox-relay.conf' \
+	    '$(DESTDIR)$(UNITDIR)/outbox-relay.service'
+
+deb:
+	@$(NEED) build deb
+	deploy/debian/build $(BUILD)
+
 test-programs: $(BUILD)/outbox-relay $(BUILD)/next/outbox-relay $(BUILD)/unit-tests
 
 demo:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) all
 	@$(RUN_PY) demo
 
 test:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
 	build/asan/unit-tests
 	TEST_BUILD=build/asan $(RUN_PY) pytest $(PYTEST_ARGS)
 
 test-integrations:
-	@$(INSTALL) build test integrations
+	@$(NEED) build test integrations
 	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
 	TEST_BUILD=build/asan $(RUN_PY) pytest $(or $(PYTEST_ARGS),tests/integrations)
 
 test-mutants:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) BUILD=build/mutants build/mutants/unit-tests
 	$(PYTHON) tests/unit/mutants.py build/mutants
 
 test-tsan:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' build/tsan/outbox-relay build/tsan/next/outbox-relay
 	TEST_BUILD=build/tsan $(RUN_PY) pytest $(or $(PYTEST_ARGS),tests/e2e/test_daemon.py tests/e2e/test_retry.py)
 
 # Each target keeps its corpus, and any input that fails it, under build/fuzz.
 fuzz:
-	@$(INSTALL) build fuzz
+	@$(NEED) build fuzz
 	@$(SUBMAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(FUZZ_TARGETS:%=build/fuzz/fuzz-%)
 	@for target in $(FUZZ_TARGETS); do \
 	    mkdir -p build/fuzz/corpus/$$target; \
@@ -116,23 +155,25 @@ fuzz:
 	done
 
 test-matrix:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) BUILD=build/asan CFLAGS='$(SANITIZE)' WERROR=-Werror test-programs
 	TEST_BUILD=build/asan PYTHONPATH=tests tests/support/matrix $(PYTHON) -m pytest $(PYTEST_ARGS)
 
 # Without sanitizers, whose quarantine would hide whether memory stays flat.
 soak:
-	@$(INSTALL) build test
+	@$(NEED) build test
 	@$(SUBMAKE) all
 	@$(RUN_PY) soak $(SOAK_ARGS)
 
 lint:
-	@$(INSTALL) build test lint
+	@$(NEED) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(SUBMAKE) BUILD=build/lint WERROR=-Werror all build/lint/ceiling
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 	$(PYTHON) -m flake8
-	shellcheck .ci/run sql/bundle tests/lint/layers tests/support/matrix $(INSTALL)
+	shellcheck .ci/run sql/bundle tests/lint/layers tests/lint/javascript tests/support/matrix $(NEED) \
+	    deploy/completion.bash deploy/man/* deploy/debian/build deploy/debian/post*
+	tests/lint/javascript
 	$(RUN_PY) lint.sql build/lint/schema.sql
 	tests/lint/layers
 
@@ -140,7 +181,7 @@ format:
 	@clang-format -i $(C_FILES)
 
 bench:
-	@$(INSTALL) build test bench
+	@$(NEED) build test bench
 	@$(SUBMAKE) all $(BUILD)/ceiling
 	@$(RUN_PY) bench $(BENCH_ARGS)
 

@@ -1,13 +1,15 @@
 #include "broker/envelope.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "broker/table.h"
 #include "core/death.h"
 
-enum { MAX_SHARD_HEADERS = 64 };
+enum { MAX_SHARD_HEADERS = 64, CLOUDEVENTS_ATTRIBUTES = 6 };
 
 static const struct {
     enum event_text text;
@@ -109,7 +111,58 @@ static bool take_dead_letter(amqp_pool_t *pool, const struct event *event, amqp_
     return true;
 }
 
-/* Adds the ordering key, for the consumer's inbox, and the shard in each sharded queue that it may reach. */
+static amqp_field_value_t text_field(const char *text)
+{
+    return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(text)}};
+}
+
+/* RFC 3339, or NULL for a time that it cannot express. */
+static const char *time_text(amqp_pool_t *pool, int64_t unix_us)
+{
+    enum { TIME_BYTES = 40 };
+    struct tm parts;
+    if (unix_us < 0 || !gmtime_r(&(time_t){unix_us / 1000000}, &parts) || parts.tm_year > 9999 - 1900)
+        return NULL;
+    char *text = must(amqp_pool_alloc(pool, TIME_BYTES));
+    const size_t length = strftime(text, TIME_BYTES, "%FT%T", &parts);
+    (void)snprintf(text + length, TIME_BYTES - length, ".%06dZ", (int)(unix_us % 1000000));
+    return text;
+}
+
+/* The binary content mode of CloudEvents' AMQP binding. It allows two separators, but only one in a message. */
+static void add_cloudevents(struct envelopes *envelopes, const struct event *event, amqp_table_t *headers)
+{
+#define NAMES(attribute)                                   \
+    {                                                      \
+        "cloudEvents_" attribute, "cloudEvents:" attribute \
+    }
+    static const char STRUCTURED[] = "application/cloudevents";
+    const char *const *text = event->text;
+    if (strncasecmp(text[EVENT_CONTENT_TYPE], STRUCTURED, strlen(STRUCTURED)) == 0)
+        return;
+    bool uses_colons = false;
+    for (int i = 0; i < headers->num_entries; i++)
+        uses_colons |= is_named(&headers->entries[i], "cloudEvents:", false);
+
+    const char *route = *text[EVENT_ROUTING_KEY] ? text[EVENT_ROUTING_KEY] : text[EVENT_EXCHANGE];
+    const struct {
+        const char *names[2];
+        const char *value;
+    } attributes[CLOUDEVENTS_ATTRIBUTES] = {
+        {NAMES("specversion"), "1.0"},
+        {NAMES("id"), text[EVENT_MESSAGE_ID]},
+        {NAMES("source"), envelopes->settings->cloudevents_source},
+        {NAMES("type"), text[EVENT_TYPE] && *text[EVENT_TYPE] ? text[EVENT_TYPE] : route},
+        {NAMES("time"), time_text(&envelopes->pool, event->enqueued_at_us)},
+        {NAMES("partitionkey"), text[EVENT_ORDERING_KEY]},
+    };
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        if (attributes[i].value && *attributes[i].value)
+            put(headers, attributes[i].names[uses_colons], text_field(attributes[i].value));
+    }
+}
+
+/* Adds the ordering key, for the consumer's inbox, CloudEvents, and the shard in each sharded queue in reach. */
 static void stamp(struct envelopes *envelopes, const struct event *event, amqp_table_t *headers)
 {
     const struct settings *settings = envelopes->settings;
@@ -119,12 +172,13 @@ static void stamp(struct envelopes *envelopes, const struct event *event, amqp_t
         topology_shard_counts(&settings->topology, event->text[EVENT_EXCHANGE], shard_counts, COUNT_OF(shard_counts));
 
     const amqp_table_t own = *headers;
-    *headers = table_with_room(&envelopes->pool, own.num_entries + (int)count + 1);
+    *headers = table_with_room(&envelopes->pool, own.num_entries + (int)count + 1 + CLOUDEVENTS_ATTRIBUTES);
     for (; headers->num_entries < own.num_entries; headers->num_entries++)
         headers->entries[headers->num_entries] = own.entries[headers->num_entries];
     if (key && *settings->key_header)
-        put(headers, settings->key_header,
-            (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(key)}});
+        put(headers, settings->key_header, text_field(key));
+    if (*settings->cloudevents_source)
+        add_cloudevents(envelopes, event, headers);
     for (size_t i = 0; i < count; i++) {
         enum { NAME_BYTES = 32 };
         char *name = must(amqp_pool_alloc(&envelopes->pool, NAME_BYTES));

@@ -1,32 +1,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/units.h"
-#include "cli/command.h"
 #include "cli/output.h"
+#include "cli/patience.h"
 #include "db/schema.h"
-
-/* Between tries, so that the application has its tables most of the time. */
-enum { PAUSE_MS = 500, DEFAULT_WAIT_MS = 300000 };
-
-static bool migrate_patiently(struct db *db, int64_t wait_ms, int64_t *before, int64_t *after, struct error *err)
-{
-    const int64_t deadline_ms = clock_now_ms() + wait_ms;
-    for (int tries = 0; !schema_migrate(db, before, after, err); tries++) {
-        if (err->kind != ERROR_BUSY)
-            return false;
-        if (clock_now_ms() >= deadline_ms)
-            return error_set(err, ERROR_BUSY,
-                             "open transactions kept the outbox tables locked for %s, and nothing was changed; "
-                             "look for them in pg_stat_activity, and run migrate again",
-                             units_duration(wait_ms).text);
-        if (tries == 0)
-            (void)fputs("Waiting for transactions that use the outbox tables.\n", stderr);
-        clock_sleep_ms(PAUSE_MS);
-    }
-    return true;
-}
 
 static bool migrate(struct invocation *call, struct error *err)
 {
@@ -38,12 +15,17 @@ static bool migrate(struct invocation *call, struct error *err)
         return true;
     }
 
-    int64_t wait_ms = DEFAULT_WAIT_MS;
+    struct patience patience;
     int64_t before;
     int64_t after;
-    if (!option_duration(&call->arguments, OPTION_WAIT, &wait_ms, err) || !invocation_load_settings(call, err) ||
-        !(call->db = db_open(&call->settings->database, "migrate", 0, err)) ||
-        !migrate_patiently(call->db, wait_ms, &before, &after, err) || !schema_check(call->db, err))
+    if (!patience_begin(&patience, call, err) || !invocation_load_settings(call, err) ||
+        !(call->db = db_open(&call->settings->database, "migrate", 0, err)))
+        return false;
+    while (!schema_migrate(call->db, &before, &after, err)) {
+        if (!patience_holds(&patience, "the outbox tables", err))
+            return false;
+    }
+    if (!schema_check(call->db, err))
         return false;
 
     if (call->json)

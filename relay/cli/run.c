@@ -2,16 +2,36 @@
 #include "cli/command.h"
 #include "daemon/daemon.h"
 #include "daemon/preflight.h"
+#include "http/monitor.h"
+
+static bool serve(struct invocation *call, struct relay *relay, struct error *err)
+{
+    const char *listen = call->settings->http_listen;
+    const struct service monitor = monitor_service(relay);
+    struct MHD_Daemon *server = NULL;
+    struct address address;
+    if (*listen && !(address_parse(listen, &address, err) && (server = server_open(&address, &monitor, err))))
+        return error_wrap(err, "http.listen");
+    if (server)
+        log_info("serving_http", LOG_STR("host", address.host), LOG_STR("port", address.port));
+    const bool ok = daemon_run(relay, call->arguments.option[OPTION_CONFIG], &call->settings, err);
+    server_close(server);
+    return ok;
+}
 
 static bool run(struct invocation *call, struct error *err)
 {
     if (!preflight_require_broker(call->settings, err))
         return false;
-    if (daemon_run(call->arguments.option[OPTION_CONFIG], &call->settings, err))
-        return true;
-    log_error("cannot_run", LOG_STR("reason", err->message));
-    call->error_is_logged = true;
-    return false;
+    struct relay relay;
+    relay_init(&relay);
+    relay_use_settings(&relay, call->settings);
+    const bool ok = serve(call, &relay, err);
+    relay_destroy(&relay);
+    if (!ok)
+        log_error("cannot_run", LOG_STR("reason", err->message));
+    call->error_is_logged = !ok;
+    return ok;
 }
 
 const struct command RUN = {

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <uriparser/Uri.h>
 
+#include "base/address.h"
 #include "base/log.h"
 
 #define FIELD(member) .offset = offsetof(struct settings, member)
@@ -54,6 +56,20 @@ static const struct record_type BINDINGS = {
     },
     topology_check_binding};
 
+static bool is_address(const char *text, struct error *err)
+{
+    return address_parse(text, &(struct address){0}, err);
+}
+
+static bool is_uri_reference(const char *text, struct error *err)
+{
+    UriUriA uri;
+    if (uriParseSingleUriA(&uri, text, NULL) != URI_SUCCESS)
+        return error_set(err, ERROR_CONFIG, "\"%s\" is not a URI reference such as \"/shop/orders\"", text);
+    uriFreeUriMembersA(&uri);
+    return true;
+}
+
 const struct setting SETTINGS[] = {
     {"database.url", SETTING_TEXT, FIELD(database.url), .fallback = ""},
     {"database.password_file", SETTING_FILE, FIELD(database.password_file), .fallback = ""},
@@ -98,6 +114,10 @@ const struct setting SETTINGS[] = {
     {"idempotency.keep", SETTING_DURATION, FIELD(idempotency_keep_ms), .fallback = "7d", .min = SECOND,
      .max = 100 * YEAR},
     {"audit.keep", SETTING_DURATION, FIELD(audit_keep_ms), .fallback = "365d", .min = SECOND, .max = 100 * YEAR},
+
+    {"cloudevents.source", SETTING_TEXT, FIELD(cloudevents_source), .fallback = "", .max = 1024,
+     .check = is_uri_reference},
+    {"http.listen", SETTING_TEXT, FIELD(http_listen), .fallback = "", .check = is_address},
 
     {"log.level", SETTING_CHOICE, FIELD(log_level), .fallback = "info", .choices = LOG_LEVEL_NAMES},
     {"log.format", SETTING_CHOICE, FIELD(log_format), .fallback = "text", .choices = LOG_FORMAT_NAMES},

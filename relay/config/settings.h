@@ -43,6 +43,8 @@ struct settings {
     json_t *dead_letter_queues; /* likewise */
     int64_t inbox_keep_ms;
     char *key_header;
+    char *cloudevents_source;
+    char *http_listen;
     char *relay_name;
     int64_t wake; /* enum wake_mode */
     int64_t poll_interval_ms;
@@ -82,6 +84,7 @@ struct setting {
     int64_t max;
     const char *const *choices;
     const struct record_type *record;
+    bool (*check)(const char *text, struct error *err); /* of a text that is not empty */
 };
 
 /* The groups in a list of records. A member without a fallback is 0 unless set. */

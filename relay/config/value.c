@@ -84,7 +84,7 @@ static bool parse_text(const struct setting *setting, char **field, const char *
         return error_set(err, ERROR_CONFIG, "the limit is %lld bytes", (long long)setting->max);
     if (setting->type == SETTING_FILE && *text && access(text, R_OK) != 0)
         return error_set(err, ERROR_CONFIG, "cannot read %s: %m", text);
-    return true;
+    return !*text || !setting->check || setting->check(text, err);
 }
 
 static bool add_delay(const struct setting *setting, struct ladder *ladder, const char *text, struct error *err)

@@ -54,6 +54,7 @@ struct event {
     size_t properties_length;
 
     enum outcome outcome;
+    int64_t resolved_at_ms;
     enum cause cause; /* of a failure */
     char *reason;
 

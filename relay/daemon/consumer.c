@@ -70,6 +70,11 @@ static bool open_database(struct consumer *consumer, struct error *err)
     return ok;
 }
 
+static bool feeds_inbox(const struct consumer *consumer, size_t source)
+{
+    return source < json_array_size(consumer->relay->settings->inbox_queues);
+}
+
 static bool store_as(struct consumer *consumer, size_t source, size_t count, bool ascii, struct error *err)
 {
     const struct relay *relay = consumer->relay;
@@ -77,7 +82,7 @@ static bool store_as(struct consumer *consumer, size_t source, size_t count, boo
     struct message **messages = consumer->of_one_queue;
     for (size_t i = 0; i < count; i++)
         message_read(messages[i], ascii);
-    if (source < json_array_size(relay->settings->inbox_queues))
+    if (feeds_inbox(consumer, source))
         return intake_inbox(consumer->db, queue, relay->settings->key_header, messages, count, err);
 
     json_t *verdicts = json_array();
@@ -100,9 +105,13 @@ static bool store_queue(struct consumer *consumer, const struct deliveries *batc
         if (batch->messages[i]->source == source)
             consumer->of_one_queue[count++] = batch->messages[i];
     }
-    return count == 0 || (open_database(consumer, err) &&
-                          (store_as(consumer, source, count, false, err) ||
-                           (err->kind == ERROR_INPUT && store_as(consumer, source, count, true, err))));
+    const bool ok = count == 0 || (open_database(consumer, err) &&
+                                   (store_as(consumer, source, count, false, err) ||
+                                    (err->kind == ERROR_INPUT && store_as(consumer, source, count, true, err))));
+    struct counters *counters = &consumer->relay->counters;
+    if (ok)
+        *(feeds_inbox(consumer, source) ? &counters->received : &counters->dead_letters) += (int64_t)count;
+    return ok;
 }
 
 static bool must_let_go(const struct relay *relay)

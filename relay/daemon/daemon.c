@@ -12,12 +12,13 @@
 #include "daemon/leader.h"
 #include "daemon/preflight.h"
 #include "daemon/pump.h"
+#include "daemon/sampler.h"
 #include "daemon/watcher.h"
 
 enum { STOP_DEADLINE_S = 9, JOIN_POLL_MS = 10 };
 
 struct daemon {
-    struct relay relay;
+    struct relay *relay;
     struct leader leader;
     const char *config_path;
     sigset_t signals;
@@ -31,7 +32,7 @@ static void begin_exit(struct daemon *daemon)
 {
     if (!atomic_exchange(&daemon->exit_wanted, true))
         alarm(STOP_DEADLINE_S);
-    relay_stop(&daemon->relay);
+    relay_stop(daemon->relay);
 }
 
 /* Any other thread can be stuck on a server, so this one does nothing else. */
@@ -41,7 +42,7 @@ static void *answer_signals(void *daemon_pointer)
     for (int signal; sigwait(&daemon->signals, &signal) == 0 && !daemon->done;) {
         if (signal == SIGHUP) {
             daemon->reload_wanted = true;
-            waker_wake(&daemon->relay.leader_waker);
+            waker_wake(&daemon->relay->leader_waker);
         } else if (signal == SIGALRM) {
             log_warn("stopped", LOG_STR("note", "a server did not answer; what was in flight will be sent again"));
             _exit(EXIT_SUCCESS);
@@ -59,7 +60,7 @@ static void *check_new_settings(void *daemon_pointer)
     struct daemon *daemon = daemon_pointer;
     struct error err;
     struct settings *next = preflight_load(daemon->config_path, &err);
-    if (next && preflight_reload(daemon->relay.settings, next, &err)) {
+    if (next && preflight_reload(daemon->relay->settings, next, &err)) {
         daemon->next_settings = next;
     } else {
         log_error("reload_refused", LOG_STR("reason", err.message));
@@ -83,11 +84,12 @@ static void join(struct daemon *daemon, pthread_t thread)
 /* Runs until it is time to exit, or next_settings are ready. */
 static bool serve(struct daemon *daemon, struct error *err)
 {
-    struct relay *relay = &daemon->relay;
+    struct relay *relay = daemon->relay;
     const pthread_t pump = relay_spawn("pump", pump_run, relay);
     const pthread_t consumer = relay_spawn("consumer", consumer_run, relay);
     const pthread_t watcher = relay_spawn("watcher", watcher_run, relay);
     const pthread_t janitor = relay_spawn("janitor", janitor_run, relay);
+    const pthread_t sampler = relay_spawn("sampler", sampler_run, relay);
 
     bool ok = true;
     while (!daemon->exit_wanted && !daemon->next_settings) {
@@ -105,14 +107,13 @@ static bool serve(struct daemon *daemon, struct error *err)
     join(daemon, consumer);
     join(daemon, watcher);
     join(daemon, janitor);
+    join(daemon, sampler);
     return ok;
 }
 
-bool daemon_run(const char *config_path, struct settings **settings, struct error *err)
+bool daemon_run(struct relay *relay, const char *config_path, struct settings **settings, struct error *err)
 {
-    struct daemon daemon = {.config_path = config_path, .leader.relay = &daemon.relay};
-    relay_init(&daemon.relay);
-    relay_use_settings(&daemon.relay, *settings);
+    struct daemon daemon = {.relay = relay, .config_path = config_path, .leader.relay = relay};
 
     static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP, SIGALRM};
     sigemptyset(&daemon.signals);
@@ -121,7 +122,7 @@ bool daemon_run(const char *config_path, struct settings **settings, struct erro
     pthread_sigmask(SIG_BLOCK, &daemon.signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
     const pthread_t signal_thread = relay_spawn("signals", answer_signals, &daemon);
-    log_info("started", LOG_STR("version", RELAY_VERSION), LOG_STR("name", daemon.relay.name));
+    log_info("started", LOG_STR("version", RELAY_VERSION), LOG_STR("name", relay->name));
 
     bool ok;
     while ((ok = serve(&daemon, err)) && !daemon.exit_wanted) {
@@ -131,8 +132,8 @@ bool daemon_run(const char *config_path, struct settings **settings, struct erro
         settings_free(*settings);
         *settings = daemon.next_settings;
         daemon.next_settings = NULL;
-        relay_use_settings(&daemon.relay, *settings);
-        daemon.relay.stopping = false;
+        relay_use_settings(relay, *settings);
+        relay->stopping = false;
         log_info("reloaded");
     }
 
@@ -141,7 +142,6 @@ bool daemon_run(const char *config_path, struct settings **settings, struct erro
     pthread_kill(signal_thread, SIGHUP);
     pthread_join(signal_thread, NULL);
     settings_free(daemon.next_settings);
-    relay_destroy(&daemon.relay);
     if (ok)
         log_info("stopped");
     return ok;

@@ -1,5 +1,7 @@
 #include "daemon/leader.h"
 
+#include <systemd/sd-daemon.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "db/lease.h"
@@ -44,13 +46,25 @@ static void take_role(struct leader *leader, bool leading, int64_t asked_at_ms)
     leader->role = leading ? ROLE_LEADER : ROLE_STANDBY;
 }
 
+/* An outage does not keep the service from having started. A schema or a role that cannot work does. */
+static void show_life(const struct leader *leader)
+{
+    static const char *const STATUS[] = {
+        [ROLE_UNKNOWN] = "waiting for PostgreSQL", [ROLE_LEADER] = "leading", [ROLE_STANDBY] = "standing by"};
+    leader->relay->beat_at_ms = clock_now_ms();
+    sd_notifyf(false, "READY=1\nWATCHDOG=1\nSTATUS=%s; broker %s", STATUS[leader->role],
+               broker_state_name(relay_broker_status(leader->relay).state));
+}
+
 bool leader_beat(struct leader *leader, int64_t *next_at_ms, struct error *err)
 {
     const int64_t asked_at_ms = clock_now_ms();
     bool leading = false;
     if (send_heartbeat(leader, &leading, err)) {
         leader->has_worked = true;
+        leader->relay->reaches_database_until_ms = asked_at_ms + LEASE_MS;
         take_role(leader, leading, asked_at_ms);
+        show_life(leader);
         *next_at_ms = asked_at_ms + (leading ? LEADER_BEAT_MS : STANDBY_BEAT_MS);
         return true;
     }
@@ -58,10 +72,12 @@ bool leader_beat(struct leader *leader, int64_t *next_at_ms, struct error *err)
     /* Without this session, a standby may take over at any moment. */
     leader_hang_up(leader, false);
     leader->relay->leads_until_ms = 0;
+    leader->relay->reaches_database_until_ms = 0;
     leader->role = ROLE_UNKNOWN;
     waker_wake(&leader->relay->pump_waker);
     if (err->kind == ERROR_SCHEMA || err->kind == ERROR_CONFIG || (err->kind == ERROR_DENIED && !leader->has_worked))
         return false;
+    show_life(leader);
     *next_at_ms = outage_note(&leader->outage, "database_error", err);
     return true;
 }

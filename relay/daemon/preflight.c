@@ -74,6 +74,8 @@ bool preflight_reload(const struct settings *current, const struct settings *nex
         return false;
     if (differs(current->broker.urls.url[0].vhost, next->broker.urls.url[0].vhost))
         return error_set(err, ERROR_CONFIG, "broker.url names another vhost, which takes a restart");
+    if (differs(current->http_listen, next->http_listen))
+        return error_set(err, ERROR_CONFIG, "http.listen has changed, which takes a restart");
     return (!preflight_database_differs(&current->database, &next->database) || try_database(&next->database, err)) &&
            (!broker_differs(&current->broker, &next->broker) || try_broker(&next->broker, err));
 }

@@ -65,10 +65,13 @@ static void trade(struct publisher *publisher)
     struct event_queue events = TAILQ_HEAD_INITIALIZER(events);
     lanes_take_resolved(publisher->lanes, &events);
     const bool any_outcomes = !TAILQ_EMPTY(&events);
+    const int64_t now_ms = clock_now_ms();
 
     pthread_mutex_lock(&term->lock);
-    for (struct event *event; (event = event_queue_pop(&events));)
+    for (struct event *event; (event = event_queue_pop(&events));) {
+        event->resolved_at_ms = now_ms;
         window_resolve(term->window, event);
+    }
     window_take_ready(term->window, &events);
     pthread_mutex_unlock(&term->lock);
 

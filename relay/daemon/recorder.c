@@ -70,8 +70,24 @@ static bool record_failures(struct recorder *recorder, size_t count, struct erro
     }
     if (!store_fail(&recorder->term->store, recorder->events, recorder->delays_ms, count, err))
         return false;
-    for (size_t i = 0; i < count; i++)
+    struct counters *counters = &recorder->term->relay->counters;
+    for (size_t i = 0; i < count; i++) {
+        counters->failed[recorder->events[i]->cause]++;
+        counters->sent_to_review += recorder->delays_ms[i] == BACKOFF_GIVE_UP;
         log_failure(recorder, recorder->events[i], recorder->delays_ms[i]);
+    }
+    return true;
+}
+
+static bool settle(struct recorder *recorder, size_t count, enum outcome outcome, struct error *err)
+{
+    struct counters *counters = &recorder->term->relay->counters;
+    if (!store_settle(&recorder->term->store, recorder->events, count, outcome, recorder->delays_ms, err))
+        return false;
+    if (outcome == OUTCOME_PUBLISHED)
+        counters_add_published(counters, recorder->delays_ms, count);
+    else
+        counters->expired += (int64_t)count;
     return true;
 }
 
@@ -102,7 +118,7 @@ static bool record_batch(struct recorder *recorder, enum outcome outcome, struct
     else if (outcome == OUTCOME_PARKED)
         ok = store_park(&term->store, recorder->events, count, err);
     else
-        ok = store_settle(&term->store, recorder->events, count, outcome, err);
+        ok = settle(recorder, count, outcome, err);
 
     pthread_mutex_lock(&term->lock);
     for (size_t i = 0; i < count; i++)

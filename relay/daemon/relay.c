@@ -14,13 +14,14 @@
 
 void relay_init(struct relay *relay)
 {
-    *relay = (struct relay){.status_lock = PTHREAD_MUTEX_INITIALIZER};
+    *relay = (struct relay){.status_lock = PTHREAD_MUTEX_INITIALIZER, .beat_at_ms = clock_now_ms()};
     uuid_t id;
     uuid_generate_random(id);
     uuid_unparse_lower(id, relay->id);
     waker_open(&relay->leader_waker);
     waker_open(&relay->pump_waker);
     waker_open(&relay->janitor_waker);
+    waker_open(&relay->sampler_waker);
 }
 
 void relay_destroy(struct relay *relay)
@@ -28,6 +29,8 @@ void relay_destroy(struct relay *relay)
     waker_close(&relay->leader_waker);
     waker_close(&relay->pump_waker);
     waker_close(&relay->janitor_waker);
+    waker_close(&relay->sampler_waker);
+    json_decref(relay->sample);
     free(relay->name);
 }
 
@@ -46,12 +49,18 @@ bool relay_is_leading(const struct relay *relay)
     return clock_now_ms() < relay->leads_until_ms;
 }
 
+bool relay_reaches_database(const struct relay *relay)
+{
+    return clock_now_ms() < relay->reaches_database_until_ms;
+}
+
 void relay_stop(struct relay *relay)
 {
     relay->stopping = true;
     waker_wake(&relay->leader_waker);
     waker_wake(&relay->pump_waker);
     waker_wake(&relay->janitor_waker);
+    waker_wake(&relay->sampler_waker);
 }
 
 void relay_set_broker_status(struct relay *relay, enum broker_state state, const char *detail)
@@ -83,6 +92,22 @@ const char *broker_state_name(enum broker_state state)
         [BROKER_UNREACHABLE] = "unreachable",
     };
     return NAMES[state];
+}
+
+void relay_set_sample(struct relay *relay, json_t *sample)
+{
+    pthread_mutex_lock(&relay->status_lock);
+    json_decref(relay->sample);
+    relay->sample = sample;
+    pthread_mutex_unlock(&relay->status_lock);
+}
+
+json_t *relay_sample(struct relay *relay)
+{
+    pthread_mutex_lock(&relay->status_lock);
+    json_t *sample = json_deep_copy(relay->sample);
+    pthread_mutex_unlock(&relay->status_lock);
+    return sample;
 }
 
 pthread_t relay_spawn(const char *name, void *(*run)(void *), void *argument)

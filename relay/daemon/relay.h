@@ -6,6 +6,7 @@
  *     consumer    takes the inbox's messages and dead letters from the broker
  *     watcher     reports the depths of queues
  *     janitor     prunes
+ *     sampler     reads the database's figures for /metrics
  *
  * The settings never change under them: a reload stops the threads and starts them again. */
 #pragma once
@@ -15,6 +16,7 @@
 
 #include "base/waker.h"
 #include "config/settings.h"
+#include "daemon/counters.h"
 
 enum broker_state { BROKER_CONNECTING, BROKER_CONNECTED, BROKER_BLOCKED, BROKER_UNREACHABLE };
 
@@ -31,13 +33,18 @@ struct relay {
     atomic_bool stopping;    /* for a reload too */
     atomic_bool standing_by; /* another relay is known to lead */
     _Atomic int64_t leads_until_ms;
+    _Atomic int64_t reaches_database_until_ms;
+    _Atomic int64_t beat_at_ms; /* the latest heartbeat that was tried */
+    struct counters counters;
 
     struct waker leader_waker;
     struct waker pump_waker;
     struct waker janitor_waker;
+    struct waker sampler_waker;
 
     pthread_mutex_t status_lock;
     struct broker_status broker;
+    json_t *sample;
 };
 
 void relay_init(struct relay *relay);
@@ -47,10 +54,15 @@ void relay_destroy(struct relay *relay);
 void relay_use_settings(struct relay *relay, const struct settings *settings);
 
 bool relay_is_leading(const struct relay *relay);
+bool relay_reaches_database(const struct relay *relay);
 void relay_stop(struct relay *relay);
 
 void relay_set_broker_status(struct relay *relay, enum broker_state state, const char *detail);
 struct broker_status relay_broker_status(struct relay *relay);
 const char *broker_state_name(enum broker_state state);
+
+/* The latest outbox.status(), or NULL while there is none to be had. Each hands over a reference. */
+void relay_set_sample(struct relay *relay, json_t *sample);
+json_t *relay_sample(struct relay *relay);
 
 pthread_t relay_spawn(const char *name, void *(*run)(void *), void *argument);

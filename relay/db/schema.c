@@ -3,11 +3,7 @@
 #include <inttypes.h>
 
 /* The Makefile supplies SCHEMA_FILE and SCHEMA_VERSION. */
-__asm__(".pushsection .rodata\n"
-        ".global SCHEMA_SCRIPT\n"
-        "SCHEMA_SCRIPT: .incbin \"" SCHEMA_FILE "\"\n"
-        ".byte 0\n"
-        ".popsection");
+EMBED(SCHEMA_SCRIPT, SCHEMA_FILE);
 
 static bool read_version(struct db *db, int64_t *version, int64_t *usable_from, struct error *err)
 {

@@ -187,7 +187,7 @@ static struct params list_events(const struct store *store, struct event *const 
 }
 
 bool store_settle(const struct store *store, struct event *const *events, size_t count, enum outcome outcome,
-                  struct error *err)
+                  int64_t *delays_ms, struct error *err)
 {
     struct params params = list_events(store, events, count);
     params_text(&params, outcome == OUTCOME_PUBLISHED ? "published" : "expired");
@@ -201,7 +201,15 @@ bool store_settle(const struct store *store, struct event *const *events, size_t
     }
     params_timestamp(&params, mean_us - POSTGRES_EPOCH_US);
     params_timestamp(&params, earliest_us - POSTGRES_EPOCH_US);
-    return rows_free(db_call_often(store->db, "SELECT outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err));
+    const int64_t asked_at_ms = clock_now_ms();
+    struct pg_result *rows = db_call_often(
+        store->db, "SELECT pg_catalog.now() FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err);
+    if (!rows)
+        return false;
+    const int64_t asked_at_us = rows_int(rows, 0, 0, 0) + POSTGRES_EPOCH_US;
+    for (size_t i = 0; i < count; i++)
+        delays_ms[i] = (asked_at_us - events[i]->due_since_us) / 1000 - (asked_at_ms - events[i]->resolved_at_ms);
+    return rows_free(rows);
 }
 
 bool store_fail(const struct store *store, struct event *const *events, const int64_t *delays_ms, size_t count,

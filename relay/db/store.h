@@ -40,9 +40,11 @@ bool store_fetch(const struct store *store, struct cursor *cursor, struct load l
 bool store_list_writers(const struct store *store, struct cursor *cursor, struct error *err);
 bool store_oldest_ids(const struct store *store, size_t max, struct id_list *found, struct error *err);
 
-/* The events must be in ascending order of id. A delay of BACKOFF_GIVE_UP sends its event to review. */
+/* For these three, the events must be in ascending order of id.
+ * store_settle tells how long each event had been due when it was resolved.
+ * store_fail sends an event with a delay of BACKOFF_GIVE_UP to review. */
 bool store_settle(const struct store *store, struct event *const *events, size_t count, enum outcome outcome,
-                  struct error *err);
+                  int64_t *delays_ms, struct error *err);
 bool store_fail(const struct store *store, struct event *const *events, const int64_t *delays_ms, size_t count,
                 struct error *err);
 bool store_park(const struct store *store, struct event *const *events, size_t count, struct error *err);

@@ -10,7 +10,8 @@ struct filter {
     const char **message_ids;
     size_t message_id_count;
     const char *exchange;
-    const char *routing_key; /* a topic pattern */
+    const char *routing_key;       /* a topic pattern */
+    const char *exact_routing_key; /* only for the review table */
     const char *ordering_key;
     char *since; /* from moment_resolve */
     char *until;

@@ -7,7 +7,8 @@
 
 enum { BATCH_BYTES = 16 << 20 };
 
-#define FOUND "outbox.review_find($1, $2, $3, $4, $5, $6, $7, $8, $9)"
+#define MATCHING "($1, $2, $3, $4, $5, $6, $7, $8, $9) WHERE ($11::text IS NULL OR routing_key = $11)"
+#define FOUND "outbox.review_find" MATCHING
 #define AS_ARRAY(query) "SELECT coalesce(json_agg(item), '[]') FROM (" query ") item"
 
 static struct params with_limit(const struct filter *filter, int64_t limit)
@@ -15,6 +16,7 @@ static struct params with_limit(const struct filter *filter, int64_t limit)
     struct params params = {0};
     filter_for_review(filter, &params);
     params_int(&params, limit);
+    params_text(&params, filter->exact_routing_key);
     return params;
 }
 
@@ -78,12 +80,11 @@ bool review_select(struct db *db, const struct filter *filter, bool discarded, i
                    struct selection *selection, struct error *err)
 {
     struct params params = with_limit(filter, limit);
-    struct pg_result *rows = db_call(
-        db,
-        discarded
-            ? "SELECT id, size FROM outbox.discarded_find($1, $2, $3, $4, $5, $6, $7, $8, $9) ORDER BY id LIMIT $10"
-            : "SELECT id, size FROM " FOUND " ORDER BY id LIMIT $10",
-        &params, err);
+    struct pg_result *rows =
+        db_call(db,
+                discarded ? "SELECT id, size FROM outbox.discarded_find" MATCHING " ORDER BY id LIMIT $10"
+                          : "SELECT id, size FROM " FOUND " ORDER BY id LIMIT $10",
+                &params, err);
     if (!rows)
         return false;
     const size_t count = rows_count(rows);

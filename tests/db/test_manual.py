@@ -11,6 +11,6 @@ def test_the_manual_cites_only_tests_that_exist():
 
 
 def test_the_manual_links_only_to_files_that_exist():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     links = [page.parent / target for page in pages for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
     assert links and [link for link in links if not link.exists()] == []

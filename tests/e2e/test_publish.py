@@ -1,5 +1,5 @@
 import os
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import psycopg
 import pytest
@@ -221,3 +221,19 @@ def test_a_trace_context_lasts_for_its_transaction_and_yields_to_the_events_own(
         {**context, "tenant": None}, context, {"traceparent": own}, None, {"traceparent": own}]
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="'a-b' is not a traceparent"):
         application.execute("SELECT outbox.set_trace_context('a-b')")
+
+
+def test_cloudevents_attributes_are_sent_as_the_amqp_binding_names_them(stack):
+    stack.relay(cloudevents_source="/shop", relay_key_header="")
+    full = stack.enqueue(type="order.paid", ordering_key=17, headers={"cloudEvents_source": "/till"})
+    colons = stack.enqueue(headers={"cloudEvents:subject": "17"})
+    stack.enqueue(content_type="application/cloudevents+json")
+    first, second, structured = (message.properties.headers for message in stack.broker.take("q", 3))
+
+    assert datetime.strptime(first.pop("cloudEvents_time"), "%Y-%m-%dT%H:%M:%S.%f%z") == stack.status(full)["enqueued_at"]
+    assert first == {"cloudEvents_specversion": "1.0", "cloudEvents_id": full, "cloudEvents_source": "/till",
+                     "cloudEvents_type": "order.paid", "cloudEvents_partitionkey": "17"}
+    assert second.pop("cloudEvents:time")
+    assert second == {"cloudEvents:specversion": "1.0", "cloudEvents:id": colons, "cloudEvents:source": "/shop",
+                      "cloudEvents:type": "q", "cloudEvents:subject": "17"}
+    assert not structured

@@ -4,6 +4,8 @@ RETURNS TABLE (privilege text, kind text, object text, columns text[])
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH rule (profiles, privilege, names, columns) AS (VALUES
         ('{application}'::text[], 'EXECUTE', '{enqueue, enqueue_bytes, cancel, set_trace_context}'::text[], NULL::text[]),
+        ('{application}', 'EXECUTE', '{adopt_columns, adopt_field, adopt_script, as_json, disown_script, run_briefly}',
+         NULL),
         ('{application}', 'INSERT', '{event}',
          '{exchange, routing_key, payload, payload_bytes, ordering_key, headers, message_id, deliver_at, expires_at,
            priority, type, content_type, content_encoding, correlation_id, reply_to}'),

@@ -1,0 +1,14 @@
+CREATE OR REPLACE FUNCTION outbox.disown_script(source regclass) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    function regprocedure := (SELECT tgfoid FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_relay');
+BEGIN
+    IF function IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('outbox: %s has not been adopted', source);
+    END IF;
+    RETURN format(E'DROP FUNCTION %s CASCADE;\n', function);
+END
+$$;
+
+COMMENT ON FUNCTION outbox.disown_script IS
+    'The SQL that undoes outbox.adopt_script. The events that the table has made are still published.';
