@@ -169,7 +169,7 @@ lint:
 	@$(NEED) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(SUBMAKE) BUILD=build/lint WERROR=-Werror all build/lint/ceiling
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 	$(PYTHON) -m flake8
 	shellcheck .ci/run sql/bundle tests/lint/layers tests/lint/javascript tests/support/matrix $(NEED) \
 	    deploy/completion.bash deploy/man/* deploy/debian/build deploy/debian/post*

@@ -92,7 +92,8 @@ def main() -> None:
         print(f"{describe_machine(servers)}; µs are CPU time for each event")
         warm_up(servers)
         for scenario in scenarios:
-            print(f"\n{scenario.name}: {scenario.summary}; {scenario.workload}; medians of {scenario.repeats}", flush=True)
+            print(f"\n{scenario.name}: {scenario.summary}; {scenario.workload}; medians of {scenario.repeats}",
+                  flush=True)
             results = run(scenario, servers)
             print()
             print_table(scenario, results)

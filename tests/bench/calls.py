@@ -23,8 +23,8 @@ CALLS = {
     "inbox.begin_effect": "inbox.begin_effect('c', md5(n::text))",
     "inbox.end_effect": "inbox.end_effect('c', md5(n::text), 1)",
 }
-OTHERS = ("INSERT", "COPY", "replay", "pruning history", "inbox.take and complete", "pruning the inbox",
-          "dead-letter drain")
+OTHERS = ("INSERT", "COPY", "adopt, taking over", "INSERT, adopted", "replay", "pruning history",
+          "inbox.take and complete", "pruning the inbox", "dead-letter drain")
 
 
 def until_null(call: str) -> str:
@@ -41,8 +41,8 @@ def work_off_inbox(stage: Stage) -> None:
 
 
 def copy_in(stage: Stage, rows: bytes) -> None:
-    with (stage.connect() as database,
-          database.cursor().copy("COPY outbox.event (exchange, routing_key, ordering_key, payload) FROM STDIN") as into):
+    statement = "COPY outbox.event (exchange, routing_key, ordering_key, payload) FROM STDIN"
+    with stage.connect() as database, database.cursor().copy(statement) as into:
         into.write(rows)
 
 
@@ -76,6 +76,10 @@ def call(stage: Stage, relay: Relay, workload: Workload) -> Figures:
     measure("INSERT", lambda: stage.execute(insert_sql(workload, "'x', 'k', key")))
     rows = stage.one("SELECT string_agg(concat_ws(chr(9), 'x', 'k', key, payload), chr(10)) FROM input").encode()
     measure("COPY", lambda: copy_in(stage, rows))
+    measure("adopt, taking over", lambda: stage.workspace.run(
+        [relay.program, "adopt", "input", "--to=x", "routing_key='k'", "payload=payload", "ordering_key=key",
+         "--unsent=true"], relay.environment(stage)))
+    measure("INSERT, adopted", lambda: stage.execute("INSERT INTO input SELECT -n, key, payload FROM input"))
 
     stage.execute("TRUNCATE outbox.history", f"""INSERT INTO outbox.history SELECT enqueued_at, 'published', 'relay', *
                                                  FROM outbox.event ORDER BY id LIMIT {workload.count}""")

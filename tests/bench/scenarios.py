@@ -42,7 +42,8 @@ def beside_limit(name: str, summary: str, workload: Workload, windows: tuple[int
 SCENARIOS = (
     Scenario(
         "drain", "a committed backlog into one quorum queue", Workload(300_000), drain,
-        (Ceiling(LIMIT, 2_000), Ceiling(LIMIT, 8_000), Relay(RELAY), *map(Peer, ("wal-stream", "skip-locked", "pg-boss"))),
+        (Ceiling(LIMIT, 2_000), Ceiling(LIMIT, 8_000), Relay(RELAY),
+         *map(Peer, ("wal-stream", "skip-locked", "pg-boss"))),
         DRAIN_COLUMNS,
         (Target("at least", 0.9, OF_LIMIT), Target("at least", 3, times("pg-boss")),
          Target("above", 1, times("wal-stream")), Target("above", 1, times("skip-locked")),

@@ -52,7 +52,7 @@ def test_unsent_rows_are_taken_over_with_no_gap_while_the_application_writes(db,
     def write(key):
         connection = db.connect(autocommit=True)
         while not done.is_set():
-            committed.append(connection.execute("INSERT INTO polled (key) VALUES (%s) RETURNING id", [key]).fetchone()[0])
+            committed.extend(connection.execute("INSERT INTO polled (key) VALUES (%s) RETURNING id", [key]).fetchone())
 
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, key) for key in "abc"]
@@ -125,7 +125,8 @@ def test_it_outlasts_changes_to_other_columns_and_to_the_outbox(db):
     ("bytea", b"\0\xff", (None, b"\0\xff")), ("bytea", None, (None, b"")),
 ])
 def test_a_payload_of_any_type_is_sent_as_it_is(db, kind, value, sent):
-    db.sql(f'CREATE TABLE "Out Box" ("eventType" text, "the body" {kind}, found text, new text) PARTITION BY HASH (found)')
+    db.sql(f'CREATE TABLE "Out Box" ("eventType" text, "the body" {kind}, found text, new text) '
+           'PARTITION BY HASH (found)')
     db.sql('CREATE TABLE part PARTITION OF "Out Box" FOR VALUES WITH (MODULUS 1, REMAINDER 0)')
     db.cli("adopt", "Out Box", "exchange=found", "routing_key=eventType", "payload=the body")
     db.sql("INSERT INTO part VALUES (NULL, %s, 'x')", [value])

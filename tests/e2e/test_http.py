@@ -36,7 +36,8 @@ def test_the_metrics_count_what_happened_and_outlast_a_reload(stack, address):
     stack.load(100)
     stack.sql("""INSERT INTO outbox.event (exchange, routing_key, payload, enqueued_at, expires_at, deliver_at)
                  VALUES ('', 'q', '1', now() - interval '20 minutes', NULL, NULL), ('', 'q', '2', now(), now(), NULL),
-                        ('', 'nowhere', '3', now(), NULL, NULL), ('', 'q', '4', now(), NULL, now() + interval '1 day')""")
+                        ('', 'nowhere', '3', now(), NULL, NULL),
+                        ('', 'q', '4', now(), NULL, now() + interval '1 day')""")
     relay = stack.relay(http_listen=address, retry_delays="10ms", inbox_queues="in")
 
     seen = wait_for_metrics(address, published_total=101, expired_total=1, sent_to_review_total=1, review_events=1,

@@ -230,7 +230,8 @@ def test_cloudevents_attributes_are_sent_as_the_amqp_binding_names_them(stack):
     stack.enqueue(content_type="application/cloudevents+json")
     first, second, structured = (message.properties.headers for message in stack.broker.take("q", 3))
 
-    assert datetime.strptime(first.pop("cloudEvents_time"), "%Y-%m-%dT%H:%M:%S.%f%z") == stack.status(full)["enqueued_at"]
+    time = datetime.strptime(first.pop("cloudEvents_time"), "%Y-%m-%dT%H:%M:%S.%f%z")
+    assert time == stack.status(full)["enqueued_at"]
     assert first == {"cloudEvents_specversion": "1.0", "cloudEvents_id": full, "cloudEvents_source": "/till",
                      "cloudEvents_type": "order.paid", "cloudEvents_partitionkey": "17"}
     assert second.pop("cloudEvents:time")

@@ -45,7 +45,8 @@ def test_the_packaged_program_does_its_job_outside_the_checkout(package, stack, 
     stack.workspace.run([program, "migrate", "-c", tmp_path / "etc/outbox-relay.conf"], stack.env)
     stack.relay(program=program)
     assert [stack.enqueue()] == stack.received_ids(1)
-    assert run("migrate", "--print", program=program).stdout == (tmp_path / "usr/share/outbox-relay/schema.sql").read_text()
+    shipped = (tmp_path / "usr/share/outbox-relay/schema.sql").read_text()
+    assert run("migrate", "--print", program=program).stdout == shipped
 
 
 def test_install_keeps_the_settings_and_uninstall_leaves_only_them(tmp_path):
@@ -76,7 +77,8 @@ def test_the_man_pages_have_every_command_option_and_setting(prefix):
 
 @pytest.mark.parametrize("line, offered", [
     ("re", "review replay resume"), ("review re", "retry restore"), ("-c x config ", "check show"),
-    ("review retry 42 --d", "--dry-run"), ("adopt t --un", "--unsent --undo"), ("run -c Makef", "Makefile"), ("run ", ""),
+    ("review retry 42 --d", "--dry-run"), ("adopt t --un", "--unsent --undo"), ("run -c Makef", "Makefile"),
+    ("run ", ""),
 ])
 def test_completion(line, offered):
     words = [str(PROGRAM), *line.split(" ")]

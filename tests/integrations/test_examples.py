@@ -10,7 +10,8 @@ from support.wait import wait_until
 
 EXAMPLES = ROOT / "docs" / "examples"
 NOTE = "é \\ \"quoted\" '; DROP TABLE orders; -- \U0001f4e6\n"
-JARS = ["postgresql", "amqp-client", "jackson-core", "jackson-databind", "jackson-annotations", "slf4j-api", "slf4j-nop"]
+JARS = ["postgresql", "amqp-client", "jackson-core", "jackson-databind", "jackson-annotations",
+        "slf4j-api", "slf4j-nop"]
 
 
 def python(workspace):
@@ -18,7 +19,8 @@ def python(workspace):
 
 
 def node(workspace):
-    subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--no-audit"], cwd=workspace.directory, check=True)
+    subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--no-audit"],
+                   cwd=workspace.directory, check=True)
     return ["node", "produce.js"], ["node", "consume.js"]
 
 
@@ -62,4 +64,5 @@ def test_an_order_is_invoiced_once_though_its_event_arrives_twice(stack, languag
     assert first.properties.headers == {"version": 1, "x-ordering-key": "17"}
     consumer = stack.workspace.spawn(consume, "consumer.log", env)
     wait_until(lambda: consumer.poll() is not None or stack.sql("SELECT FROM invoice WHERE order_id = 18"))
-    assert stack.sql("SELECT * FROM invoice ORDER BY 1") == [(17, NOTE), (18, "last")], stack.workspace.read("consumer.log")
+    invoices = stack.sql("SELECT * FROM invoice ORDER BY 1")
+    assert invoices == [(17, NOTE), (18, "last")], stack.workspace.read("consumer.log")

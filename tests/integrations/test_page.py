@@ -87,7 +87,8 @@ def test_it_shows_health_traffic_and_failures(stack, page):
     stack.load(5, "'order.shipped'", "'order-' || n", "'orders'")
     stack.wait_for_states(review=15, blocked=5)
     stack.sql("""INSERT INTO outbox.traffic (minute, published, failed, backlog)
-                 SELECT date_trunc('minute', now()) - n * interval '1 minute', 9000 + 2500 * sin(n / 7.0) + n * 379 % 900,
+                 SELECT date_trunc('minute', now()) - n * interval '1 minute',
+                        9000 + 2500 * sin(n / 7.0) + n * 379 % 900,
                         greatest(0, 14 - 3 * n), 20 + n * 7 % 30 + greatest(0, 400 - 90 * abs(n - 31))
                  FROM generate_series(1, 59) n ON CONFLICT DO NOTHING""")
     page.open()
@@ -133,7 +134,8 @@ def test_an_event_is_found_edited_and_retried(stack, page):
 
     (message,) = stack.broker.take("q", 1)
     assert (message.body, message.properties.headers) == (b'{\r\n"amount": 1.10}', {"big": huge})
-    assert [(row["action"], row["reason"]) for row in stack.cli_json("review", "log")] == [("edit", "a typo"), ("retry", None)]
+    logged = [(row["action"], row["reason"]) for row in stack.cli_json("review", "log")]
+    assert logged == [("edit", "a typo"), ("retry", None)]
     page.wait_for("log", "a typo", "retry")
 
 

@@ -16,7 +16,8 @@ RULE_TESTS = ROOT / "tests" / "integrations" / "alerts_test.yml"
 
 def test_each_alert_fires_when_it_should_and_not_otherwise(stack):
     assert "SUCCESS" in stack.workspace.run(["promtool", "test", "rules", RULE_TESTS])
-    assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == set(re.findall(r"alertname: (\w+)", RULE_TESTS.read_text()))
+    tested = set(re.findall(r"alertname: (\w+)", RULE_TESTS.read_text()))
+    assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == tested
 
 
 def test_the_dashboard_the_rules_and_the_manual_fit_what_prometheus_scrapes(stack):
