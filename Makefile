@@ -172,7 +172,7 @@ lint:
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 	$(PYTHON) -m flake8
 	shellcheck .ci/run sql/bundle tests/lint/layers tests/lint/javascript tests/support/matrix $(NEED) \
-	    deploy/completion.bash deploy/man/* deploy/debian/build deploy/debian/post*
+	    deploy/completion.bash deploy/man/* deploy/debian/build deploy/debian/post* deploy/debian/prerm
 	tests/lint/javascript
 	$(RUN_PY) lint.sql build/lint/schema.sql
 	tests/lint/layers

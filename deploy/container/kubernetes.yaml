@@ -49,7 +49,7 @@ spec:
                 name: outbox-relay
           env:
             - name: OUTBOX_HTTP_LISTEN
-              value: ":9788"
+              value: ":9788"  # in an IPv6 cluster, "[::]:9788"
           ports:
             - name: http
               containerPort: 9788

@@ -29,6 +29,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "RabbitMQ is in a memory or disk alarm, and takes no events from {{ $labels.job }}."
+      - alert: OutboxFiguresMissing
+        # Without them, the rules below say nothing.
+        expr: max by (job) (outbox_database_up) == 1 unless max by (job) (outbox_review_events)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The relays of {{ $labels.job }} cannot read outbox.status(). Their logs say why."
       - alert: OutboxLagging
         expr: max by (job) (outbox_backlog_age_seconds) > 60
         for: 5m

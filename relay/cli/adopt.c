@@ -60,6 +60,7 @@ static bool carry_out(const struct invocation *call, const char *script, struct 
     struct patience patience;
     if (!patience_begin(&patience, call, err))
         return false;
+    db_cancel_when_killed(call->db);
     while (!adopt_run(call->db, script, err)) {
         if (!patience_holds(&patience, "the table", err))
             return false;

@@ -21,6 +21,7 @@ static bool migrate(struct invocation *call, struct error *err)
     if (!patience_begin(&patience, call, err) || !invocation_load_settings(call, err) ||
         !(call->db = db_open(&call->settings->database, "migrate", 0, err)))
         return false;
+    db_cancel_when_killed(call->db);
     while (!schema_migrate(call->db, &before, &after, err)) {
         if (!patience_holds(&patience, "the outbox tables", err))
             return false;

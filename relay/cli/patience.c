@@ -20,7 +20,7 @@ bool patience_holds(struct patience *patience, const char *tables, struct error 
         return false;
     if (clock_now_ms() - patience->started_ms >= patience->wait_ms)
         return error_set(err, ERROR_BUSY,
-                         "open transactions kept %s locked for %s, and nothing was changed; "
+                         "open transactions or a vacuum kept %s locked for %s, and nothing was changed; "
                          "look for them in pg_stat_activity, and try again",
                          tables, units_duration(patience->wait_ms).text);
     if (!patience->announced)

@@ -66,6 +66,11 @@ bool cursor_has_gaps(const struct cursor *cursor)
     return cursor->to_read.count > 0 && cursor->to_read.range[0].first <= cursor->highest_seen;
 }
 
+int64_t cursor_highest_seen(const struct cursor *cursor)
+{
+    return cursor->highest_seen;
+}
+
 bool cursor_will_read(const struct cursor *cursor, int64_t id)
 {
     return ranges_contain(&cursor->to_read, id) || ranges_contain(&cursor->dormant, id);

@@ -30,6 +30,9 @@ void cursor_free(struct cursor *cursor);
 const struct ranges *cursor_ranges(const struct cursor *cursor);
 bool cursor_has_gaps(const struct cursor *cursor);
 
+/* Every id above it is still to be read. INT64_MIN at first. */
+int64_t cursor_highest_seen(const struct cursor *cursor);
+
 /* Whether the next read or a later one covers this id. */
 bool cursor_will_read(const struct cursor *cursor, int64_t id);
 

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/memory.h"
+#include "daemon/sweeper.h"
 #include "db/bell.h"
 
 enum {
@@ -14,8 +14,6 @@ enum {
     SLOW_POLL_MS = 1000,  /* runs even while the bell is armed */
     BUSY_NAP_MS = 2,      /* under steady traffic, polling is cheaper for writers than ringing */
     LIST_WRITERS_MS = 50, /* between two looks at pg_locks */
-    SWEEP_MS = 5000,
-    SWEEP_DUTY = 500, /* a sweep that is slow, under an old snapshot, runs that much more rarely */
 };
 
 struct reader {
@@ -26,7 +24,8 @@ struct reader {
     int64_t nap_ms;
     int64_t read_at_ms;
     int64_t list_writers_at_ms;
-    int64_t sweep_at_ms;
+    int64_t quickest_read_ms;
+    struct sweeper sweeper;
     struct batch batch;
 };
 
@@ -37,7 +36,8 @@ struct reader *reader_new(struct term *term)
     reader->term = term;
     reader->bell = bell_new(&settings->database, settings->wake == WAKE_LISTEN);
     reader->nap_ms = 1;
-    reader->sweep_at_ms = clock_now_ms() + SWEEP_MS;
+    reader->quickest_read_ms = NEVER;
+    reader->sweeper = sweeper_begin();
     return reader;
 }
 
@@ -61,8 +61,11 @@ static bool read_batch(struct reader *reader, struct load limit, struct error *e
 {
     struct term *term = reader->term;
     struct batch *batch = &reader->batch;
+    const int64_t started_ms = clock_now_ms();
     if (!store_fetch(&term->store, term->cursor, limit, term->any_lines, batch, err))
         return false;
+    const int64_t took_ms = clock_now_ms() - started_ms;
+    reader->quickest_read_ms = MIN(reader->quickest_read_ms, took_ms);
 
     pthread_mutex_lock(&term->lock);
     for (size_t i = 0; i < batch->count; i++)
@@ -100,35 +103,17 @@ static int64_t choose_wait_ms(struct reader *reader)
     return wait_ms;
 }
 
-/* The safety net. An event that is in the table, but neither in the window nor ahead of the cursor, got its
- * id in a way that the cursor does not expect: set by hand, or from a restarted sequence. */
 static bool sweep(struct reader *reader, struct error *err)
 {
     struct term *term = reader->term;
-    const int64_t started_ms = clock_now_ms();
-    pthread_mutex_lock(&term->lock);
-    const size_t known = window_count(term->window);
-    pthread_mutex_unlock(&term->lock);
-
-    struct id_list oldest;
-    if (!store_oldest_ids(&term->store, known + 1, &oldest, err))
+    bool found_stray;
+    if (!sweeper_step(&reader->sweeper, term, reader->quickest_read_ms, &found_stray, err))
         return false;
-    size_t stray = 0;
-    pthread_mutex_lock(&term->lock);
-    while (stray < oldest.count &&
-           (window_contains(term->window, oldest.ids[stray]) || cursor_will_read(term->cursor, oldest.ids[stray])))
-        stray++;
-    pthread_mutex_unlock(&term->lock);
-
-    if (stray < oldest.count) {
-        log_warn("event_found_behind_cursor", LOG_INT("id", oldest.ids[stray]));
+    if (found_stray) {
         cursor_free(term->cursor);
         term->cursor = cursor_new(CURSOR_FEW_GAPS);
         reader_hurry(reader);
     }
-    free(oldest.ids);
-    const int64_t now_ms = clock_now_ms();
-    reader->sweep_at_ms = now_ms + MAX(SWEEP_MS, SWEEP_DUTY * (now_ms - started_ms));
     return true;
 }
 
@@ -157,7 +142,7 @@ bool reader_step(struct reader *reader, bool *active, struct error *err)
         reader->read_at_ms = choose_wait_ms(reader) + clock_now_ms();
     }
     tend_bell(reader);
-    return clock_now_ms() < reader->sweep_at_ms || sweep(reader, err);
+    return sweep(reader, err);
 }
 
 void reader_hurry(struct reader *reader)
@@ -177,7 +162,7 @@ void reader_sleep(struct reader *reader, int64_t deadline_ms)
 {
     deadline_ms = MIN(deadline_ms, clock_now_ms() + BELL_TEND_MS);
     if (reader->has_room)
-        deadline_ms = MIN(deadline_ms, reader->read_at_ms);
+        deadline_ms = MIN(deadline_ms, MIN(reader->read_at_ms, reader->sweeper.due_at_ms));
     if (!waker_sleep_on(&reader->term->relay->pump_waker, bell_socket(reader->bell), POLLIN, deadline_ms))
         return;
     bell_check(reader->bell);

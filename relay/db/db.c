@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistr.h>
@@ -328,6 +329,23 @@ void db_close(struct db *db)
     if (db)
         PQfinish(db->connection);
     free(db);
+}
+
+static PGcancel *to_cancel;
+
+static void cancel_and_die(int signal)
+{
+    char ignored[256];
+    PQcancel(to_cancel, ignored, sizeof ignored);
+    (void)raise(signal);
+}
+
+void db_cancel_when_killed(const struct db *db)
+{
+    const struct sigaction once = {.sa_handler = cancel_and_die, .sa_flags = (int)SA_RESETHAND};
+    to_cancel = PQgetCancel(db->connection);
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
 }
 
 bool db_is_pooled(const struct db *db)

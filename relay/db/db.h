@@ -32,6 +32,10 @@ struct pg_result *db_call_often(struct db *db, const char *sql, struct params *p
 /* Does not wait for the result. The next call collects it, and fails if this one did. */
 bool db_send(struct db *db, const char *sql, struct params *params, struct error *err);
 
+/* From now on, a signal that ends the program first cancels this connection's statement, which would otherwise
+ * go on, and commit. For one connection only. */
+void db_cancel_when_killed(const struct db *db);
+
 /* Whether consecutive calls may run in different sessions. */
 bool db_is_pooled(const struct db *db);
 

@@ -165,11 +165,14 @@ static bool take_ids(struct pg_result *rows, struct id_list *list)
     return rows_free(rows);
 }
 
-bool store_oldest_ids(const struct store *store, size_t max, struct id_list *found, struct error *err)
+bool store_ids_between(const struct store *store, struct id_range range, size_t max, struct id_list *found,
+                       struct error *err)
 {
     struct params params = {0};
+    params_int(&params, range.first);
+    params_int(&params, range.last);
     params_int(&params, (int64_t)max);
-    return take_ids(db_call(store->db, "SELECT outbox.oldest_ids($1)", &params, err), found);
+    return take_ids(db_call_often(store->db, "SELECT outbox.ids_between($1, $2, $3)", &params, err), found);
 }
 
 /* The three parameters with which every move of events starts. */

@@ -38,7 +38,8 @@ struct outlook {
 bool store_fetch(const struct store *store, struct cursor *cursor, struct load limit, bool any_lines,
                  struct batch *batch, struct error *err);
 bool store_list_writers(const struct store *store, struct cursor *cursor, struct error *err);
-bool store_oldest_ids(const struct store *store, size_t max, struct id_list *found, struct error *err);
+bool store_ids_between(const struct store *store, struct id_range range, size_t max, struct id_list *found,
+                       struct error *err);
 
 /* For these three, the events must be in ascending order of id.
  * store_settle tells how long each event had been due when it was resolved.

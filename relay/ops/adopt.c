@@ -61,5 +61,5 @@ bool adopt_run(struct db *db, const char *script, struct error *err)
 {
     struct params params = {0};
     params_text(&params, script);
-    return rows_free(db_call(db, "SELECT outbox.run_briefly($1)", &params, err));
+    return rows_free(db_call(db, "SELECT outbox.run_script($1)", &params, err));
 }

@@ -1,4 +1,6 @@
 import json
+import re
+import signal
 import subprocess
 import threading
 import uuid
@@ -7,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from support.program import BASE_ENV, PROGRAM
+from support.program import BASE_ENV, PROGRAM, ROOT
 from support.wait import wait_until
 
 EXIT_USAGE, EXIT_BAD_INPUT, EXIT_BUSY, EXIT_DENIED = 64, 65, 75, 77
@@ -108,11 +110,12 @@ def test_undo_leaves_the_table_as_it_was_and_keeps_the_events(db):
     assert "has not been adopted" in db.cli("adopt", "polled", "--undo", expect=EXIT_BAD_INPUT).stderr
 
 
-def test_it_outlasts_changes_to_other_columns_and_to_the_outbox(db):
+def test_it_outlasts_changes_to_the_table_and_to_the_outbox(db):
     db.sql(POLLED)
     db.cli("adopt", "polled", *MAPPING)
     for change in ["SELECT", "ALTER TABLE polled DROP spare", "ALTER TABLE polled ADD more text",
-                   "ALTER TABLE polled ALTER sent_at TYPE date", "UPDATE outbox.migration SET checksum = ''"]:
+                   "ALTER TABLE polled ALTER id TYPE integer, ALTER body TYPE varchar",
+                   "UPDATE outbox.migration SET checksum = ''"]:
         db.sql(change)
         db.cli("migrate")
         db.sql("INSERT INTO polled SELECT FROM generate_series(1, 10)")
@@ -145,20 +148,52 @@ def test_a_payload_of_any_type_is_sent_as_it_is(db, kind, value, sent):
     (["polled", *MAPPING, "--unsent", "false", "priority=sent_at"], EXIT_BAD_INPUT, "cannot cast"),
     (["polled", *MAPPING, "--unsent", "false", "--then", "snt = 1"], EXIT_BAD_INPUT, '"snt"'),
     (["polled", *MAPPING, "--unsent", "true", "type=repeat('x', 256)"], EXIT_BAD_INPUT, "type is 256 bytes"),
+    (["polled", *MAPPING, "deliver_at=sent_at::timestamp"], EXIT_BAD_INPUT, "AT TIME ZONE"),
+    (["parent", *MAPPING], EXIT_BAD_INPUT, "inherit"),
     (["outboxevent", "--preset", "debezium", "--to", "x", "--unsent", "true"], EXIT_BAD_INPUT, "--order-by"),
     (["outboxevent", "--preset", "kafka"], EXIT_USAGE, "'debezium'"),
 ])
 def test_a_mistake_is_named_and_changes_nothing(db, arguments, code, complaint):
     db.sql(f"{POLLED}; {DEBEZIUM}; INSERT INTO polled DEFAULT VALUES")
+    db.sql("CREATE TABLE parent (LIKE polled); CREATE TABLE child () INHERITS (parent)")
     assert complaint in db.cli("adopt", *arguments, expect=code).stderr
     assert db.sql("SELECT FROM pg_trigger WHERE tgname = 'outbox_relay'") == enqueued(db) == []
 
 
 def test_the_order_of_unsent_rows_is_that_of_their_own_columns(db):
-    db.sql("CREATE TABLE t (name text, type integer); INSERT INTO t VALUES ('c', 10), ('a', 2), ('b', 9)")
+    db.sql("CREATE TABLE t AS SELECT n::text AS name, 9 + n % 2 AS type, '' AS none FROM generate_series(1, 100) n")
     db.cli("adopt", "t", "--to", "x", "routing_key=name", "payload=name", "message_id=name", "type=type",
-           "--unsent", "true", "--order-by", "type")
-    assert enqueued(db) == ["a", "b", "c"]
+           "headers=none", "--unsent", "true", "--order-by", "type")
+    assert enqueued(db) == [str(n) for n in (*range(2, 101, 2), *range(1, 101, 2))]
+
+
+def test_undoing_a_renamed_table_leaves_its_successor_adopted(db):
+    db.sql("CREATE TABLE polled (id integer, topic text, key text, body text)")
+    db.cli("adopt", "polled", *MAPPING)
+    db.sql(f"ALTER TABLE polled RENAME TO retired; {POLLED}")
+    db.cli("adopt", "polled", *MAPPING)
+    db.cli("adopt", "retired", "--undo")
+    db.sql("INSERT INTO polled DEFAULT VALUES")
+    assert enqueued(db) == ["1"]
+
+
+def test_a_mapped_column_is_renamed_in_one_transaction_as_the_manual_says(db):
+    db.sql(POLLED)
+    db.cli("adopt", "polled", *MAPPING)
+    (recipe,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "adopting.md").read_text(), re.S)
+    db.sql(recipe.replace("app.outbox", "polled"))
+    db.sql("INSERT INTO polled (subject) VALUES ('renamed')")
+    assert db.sql("SELECT exchange, routing_key FROM outbox.event") == [("orders", "renamed")]
+
+
+def test_ctrl_c_ends_a_takeover_and_changes_nothing(db):
+    db.sql(f"{POLLED}; INSERT INTO polled DEFAULT VALUES")
+    arguments = ["adopt", "polled", *MAPPING, "--unsent", "pg_sleep(600) IS NOT NULL"]
+    with subprocess.Popen([PROGRAM, *arguments], env={**BASE_ENV, **db.env}) as adopting:
+        wait_until(lambda: db.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND usename = user"))
+        adopting.send_signal(signal.SIGINT)
+    db.sql("SET lock_timeout = '30s'; INSERT INTO polled DEFAULT VALUES")
+    assert enqueued(db) == []
 
 
 def test_the_tables_owner_needs_only_the_application_profile(db):

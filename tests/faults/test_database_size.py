@@ -37,7 +37,7 @@ def test_reading_a_backlog_touches_few_pages_whatever_the_statistics_say(db, ana
     statements = [
         "SELECT * FROM outbox.fetch('{0}', '{9223372036854775807}', 1000, 4000000)",
         f"SELECT * FROM outbox.fetch('{{5, {ROWS // 2}}}', '{{7, 9223372036854775807}}', 1000, 50000)",
-        "SELECT outbox.oldest_ids(1000)",
+        "SELECT outbox.ids_between(0, 1000000000, 1000)",
         "SELECT * FROM outbox.outlook()",
         "SELECT outbox.lines_ahead('{1, 2, 3}')",
         f"SELECT outbox.settle({listed}, 'published', 'relay', now(), now())",

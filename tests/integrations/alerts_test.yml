@@ -28,6 +28,17 @@ tests:
           - exp_labels: {job: gone, severity: critical}
             exp_annotations: {summary: No relay of gone is publishing. Events wait in the database.}
 
+  - name: the database answers, but not in time for the figures
+    interval: 1m
+    input_series:
+      - {series: 'outbox_database_up{job="shop",instance="a"}', values: 1x20}
+    alert_rule_test:
+      - alertname: OutboxFiguresMissing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: shop, severity: warning}
+            exp_annotations: {summary: The relays of shop cannot read outbox.status(). Their logs say why.}
+
   - name: everything is wrong, and what two relays both see is raised once
     interval: 1m
     input_series:

@@ -38,6 +38,11 @@ def test_the_package_is_lintian_clean(package):
     assert not re.search("^[EW]:", shell("lintian", "--fail-on", "error,warning", package), re.M)
 
 
+def test_the_package_stops_the_service_when_removed_but_not_when_upgraded(package, tmp_path):
+    shell("dpkg-deb", "--control", package, tmp_path)
+    assert [path.name for path in tmp_path.iterdir() if "deb-systemd-invoke" in path.read_text()] == ["prerm"]
+
+
 def test_the_packaged_program_does_its_job_outside_the_checkout(package, stack, tmp_path):
     shell("dpkg-deb", "--extract", package, tmp_path)
     program = tmp_path / "usr/bin/outbox-relay"

@@ -147,7 +147,7 @@ def test_a_group_is_acted_on_as_it_was_when_the_operator_was_asked(stack, page):
     page.click("groups", "Edit", row="typo")
     page.confirm("Edit", "2,500 events", routing_key="late")
     page.click("groups", "Retry", row="late")
-    page.wait_for("question", "Retry 2,500 events?")
+    page.wait_for("question", "Retry 2,500 events?", "unroutable", "routing key 'late'")
 
     stack.wait_for_state(stack.enqueue("late"), "review")
     stack.cli("review", "discard", sent[0])
@@ -179,6 +179,19 @@ def test_markup_in_any_field_is_shown_as_text(stack, page):
     page.wait_for("question", "Edit 1 event?")
     assert page.browser.find_element(By.NAME, "payload").get_property("value") == f'"</pre></textarea>{MARKUP}"'
     assert page.browser.find_elements(By.CSS_SELECTOR, "#planted, img") == []
+
+
+def test_a_failure_that_comes_after_the_question_was_closed_is_shown(stack, page):
+    stack.wait_for_state(stack.enqueue("late"), "review")
+    page.open()
+    page.click("groups", "Discard")
+    stack.connect().execute("SELECT FROM outbox.review FOR UPDATE")
+    page.confirm("Discard", "1 event")
+    waiting = wait_until(lambda: stack.one("""SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+                                              AND wait_event_type = 'Lock' AND application_name LIKE '%console'"""))
+    page.click("question", "Cancel")
+    stack.sql("SELECT pg_cancel_backend(%s)", [waiting])
+    page.wait_for("notice", "Discarded 0 events.", "canceling statement")
 
 
 def test_it_says_when_it_is_out_of_date(stack, browser):

@@ -3,6 +3,7 @@ import { call } from "./api.js";
 import { button, buttons, byId, count, element, events, notify } from "./dom.js";
 
 /** @typedef {{name: string, label: string, value: string, rows?: number}} Field */
+/** @typedef {{subject: string, chooseIds: () => Promise<any[]> | any[]}} Target */
 
 const BATCH = 1000;
 const NOTES_SHOWN = 5;
@@ -46,10 +47,11 @@ async function runBatches(action, job, details, progress) {
 }
 
 /** @param {string} participle @param {any} job */
-function report(participle, { ids, done, skipped }) {
+function report(participle, { ids, done, skipped, failure }) {
   const lines = [
     `${participle} ${events(done)}.`,
     ids.length > 0 && `Stopped with ${count(ids.length)} to go.`,
+    failure,
     skipped.length > 0 && `Skipped ${events(skipped.length)}:`,
     ...skipped.slice(0, NOTES_SHOWN).map(({ name, note }) => `${name}: ${note}`),
   ].filter(Boolean);
@@ -58,11 +60,12 @@ function report(participle, { ids, done, skipped }) {
   document.dispatchEvent(new Event("acted"));
 }
 
-/** @param {string} action @param {(number | string)[]} ids @param {Field[]} fields */
-function ask(action, ids, fields) {
+/** @param {string} action @param {(number | string)[]} ids @param {string} subject @param {Field[]} fields */
+function ask(action, ids, subject, fields) {
   const [verb, participle, meaning] = WORDS[action];
   const dialog = byId("question");
-  const job = { ids: [...ids], done: 0, skipped: [] };
+  if (dialog.open) return; // a slow answer to an earlier click
+  const job = { ids: [...ids], done: 0, skipped: [], failure: null };
   const inputs = fields.map(inputFor);
   const reason = inputFor({ name: "reason", label: "Reason, for the log", value: "" });
   const progress = element("p", { role: "status" });
@@ -74,39 +77,43 @@ function ask(action, ids, fields) {
     const changes = Object.fromEntries(changed.map(({ name, input }) => [name, input.value]));
     submit.disabled = true;
     progress.className = "";
+    job.failure = null;
     try {
       checkJson(changes);
       await runBatches(action, job, { changes, reason: reason.input.value || undefined }, progress);
-      dialog.close();
+      if (progress.isConnected) dialog.close();
     } catch (error) {
+      if (!dialog.open || !progress.isConnected) job.failure = error.message;
       Object.assign(progress, { textContent: error.message, className: "critical" });
       submit.disabled = false;
     }
   }
 
   const form = element("form", {},
-    element("h2", {}, `${verb} ${events(ids.length)}?`), element("p", { className: "quiet" }, meaning),
+    element("h2", {}, `${verb} ${events(ids.length)}?`), element("p", {}, subject),
+    element("p", { className: "quiet" }, meaning),
     ...inputs.map(({ label }) => label), reason.label, progress, buttons(button("Cancel", () => dialog.close()), submit));
   form.onsubmit = (event) => {
     event.preventDefault();
     running = run();
   };
-  dialog.onclose = () => running.then(() => job.ids.length < ids.length && report(participle, job));
+  dialog.onclose = () => running.then(() => (job.failure || job.ids.length < ids.length) && report(participle, job));
   dialog.replaceChildren(form);
   dialog.showModal();
 }
 
-/** @param {string} action @param {() => Promise<any[]> | any[]} chooseIds @param {Field[]} fields */
-export function actionButton(action, chooseIds, fields = []) {
-  return button(WORDS[action][0], async () => ask(action, await chooseIds(), fields), action === "discard" ? "danger" : "");
+/** @param {string} action @param {Target} target @param {Field[]} fields */
+export function actionButton(action, { chooseIds, subject }, fields = []) {
+  const work = async () => ask(action, await chooseIds(), subject, fields);
+  return button(WORDS[action][0], work, action === "discard" ? "danger" : "");
 }
 
-/** @param {() => Promise<any[]> | any[]} chooseIds @param {any} route @param {Field[]} moreFields */
-export function reviewButtons(chooseIds, route, moreFields = []) {
+/** @param {Target} target @param {any} route @param {Field[]} moreFields */
+export function reviewButtons(target, route, moreFields = []) {
   const fields = [
     { name: "exchange", label: "Exchange", value: route.exchange },
     { name: "routing_key", label: "Routing key", value: route.routing_key },
     ...moreFields,
   ];
-  return [actionButton("retry", chooseIds), actionButton("edit", chooseIds, fields), actionButton("discard", chooseIds)];
+  return [actionButton("retry", target), actionButton("edit", target, fields), actionButton("discard", target)];
 }

@@ -1,7 +1,9 @@
 // The calls of relay/http/api.c.
 
-/** Keeps the digits of a number that JavaScript would round. @type {(key: string, value: any, context: any) => any} */
-const exactly = (key, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? context.source : value);
+/** A number that JavaScript would round keeps its digits, or in an old browser names no event at all.
+ * @type {(key: string, value: any, context: any) => any} */
+const exactly = (key, value, context) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? NaN) : value;
 
 /** @param {string} name @param {object} input @returns {Promise<any>} */
 export async function call(name, input = {}) {

@@ -49,10 +49,10 @@ const part = (title, columns, rows) => rows.length > 0 && element("div", {}, ele
 
 /** @param {any} event */
 function actionsOn(event) {
-  const ids = () => [event.id];
+  const target = { subject: `Event ${event.id}, with message id ${event.message_id}`, chooseIds: () => [event.id] };
   const headers = { name: "headers", label: "Headers", value: event.headers_text, rows: 3 };
-  if (event.state === "review") return reviewButtons(ids, event, [headers, payloadOf(event)]);
-  return event.state === "discarded" ? [actionButton("restore", ids)] : [];
+  if (event.state === "review") return reviewButtons(target, event, [headers, payloadOf(event)]);
+  return event.state === "discarded" ? [actionButton("restore", target)] : [];
 }
 
 /** @param {any} event */

@@ -17,6 +17,12 @@ let chosen = null;
 /** @param {any} row */
 const groupOf = ({ source, cause, exchange, routing_key }) => ({ source, cause, exchange, routing_key });
 
+/** @param {any} row @returns {import("./actions.js").Target} */
+const targetOf = (row) => ({
+  subject: `From ${row.source}, ${row.cause}, for exchange '${row.exchange}' and routing key '${row.routing_key}'`,
+  chooseIds: () => call("select", { group: groupOf(row) }),
+});
+
 /** @param {string} text */
 const clip = (text) => (text.length > CLIPPED ? `${text.slice(0, CLIPPED)}…` : text);
 
@@ -38,7 +44,7 @@ function showGroups(groups) {
     ["Routing key", (row) => row.routing_key],
     ["Oldest", (row) => age(row.oldest_age), "number"],
     ["For instance", (row) => clip(row.sample_error)],
-    ["", (row) => buttons(...reviewButtons(() => call("select", { group: groupOf(row) }), row)), "tight"],
+    ["", (row) => buttons(...reviewButtons(targetOf(row), row)), "tight"],
   ], groups, "Nothing needs a decision."));
 }
 

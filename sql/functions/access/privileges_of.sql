@@ -4,8 +4,8 @@ RETURNS TABLE (privilege text, kind text, object text, columns text[])
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH rule (profiles, privilege, names, columns) AS (VALUES
         ('{application}'::text[], 'EXECUTE', '{enqueue, enqueue_bytes, cancel, set_trace_context}'::text[], NULL::text[]),
-        ('{application}', 'EXECUTE', '{adopt_columns, adopt_field, adopt_script, as_json, disown_script, run_briefly}',
-         NULL),
+        ('{application}', 'EXECUTE',
+         '{adopt_columns, adopt_field, adopt_function, adopt_script, as_json, disown_script, run_script}', NULL),
         ('{application}', 'INSERT', '{event}',
          '{exchange, routing_key, payload, payload_bytes, ordering_key, headers, message_id, deliver_at, expires_at,
            priority, type, content_type, content_encoding, correlation_id, reply_to}'),
@@ -34,8 +34,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            topic_regex, topic_test, totals}', NULL),
 
         ('{relay}', 'EXECUTE',
-         '{arm_bell, begin_term, ended_writers, evict_former_terms, fail, fetch, heartbeat, lines_ahead, listen,
-           oldest_ids, open_writers, outlook, park, prune_audit, prune_history, prune_idempotency_keys, release, resign,
+         '{arm_bell, begin_term, ended_writers, evict_former_terms, fail, fetch, heartbeat, ids_between, lines_ahead,
+           listen, open_writers, outlook, park, prune_audit, prune_history, prune_idempotency_keys, release, resign,
            settle, stall, tidy}', NULL),
 
         ('{operator}', 'SELECT', '{audit, event, event_detail, history, original, review, waiting}', NULL),

@@ -6,7 +6,17 @@ BEGIN
     IF function IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = format('outbox: %s has not been adopted', source);
     END IF;
-    RETURN format(E'DROP FUNCTION %s CASCADE;\n', function);
+    RETURN format($script$DO $adopt$
+DECLARE
+    outbox_timeout text := current_setting('lock_timeout');
+BEGIN
+    PERFORM set_config('lock_timeout', '50ms', true); -- writers queue up behind a wait for the lock
+    DROP TRIGGER outbox_relay ON %s;
+    DROP FUNCTION %s;
+    PERFORM set_config('lock_timeout', outbox_timeout, true);
+END
+$adopt$;
+$script$, source, function);
 END
 $$;
 
