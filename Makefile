@@ -94,6 +94,7 @@ install: $(BUILD)/outbox-relay $(BUILD)/schema.sql $(BUILD)/outbox-relay.1 $(BUI
 	install -Dm644 -t '$(ROOT)/share/outbox-relay' $(BUILD)/schema.sql config/outbox-relay.conf \
 	    deploy/monitoring/alerts.yml deploy/monitoring/dashboard.json
 	install -Dm644 -t '$(ROOT)/share/doc/outbox-relay' docs/*.md docs/*.png
+	cp -R docs/examples '$(ROOT)/share/doc/outbox-relay'
 	install -Dm644 -t '$(ROOT)/share/man/man1' $(BUILD)/outbox-relay.1
 	install -Dm644 -t '$(ROOT)/share/man/man5' $(BUILD)/outbox-relay.conf.5
 	install -Dm644 deploy/completion.bash '$(ROOT)/share/bash-completion/completions/outbox-relay'

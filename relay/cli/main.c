@@ -119,6 +119,9 @@ static bool run(const struct command *command, struct invocation *call, struct e
     }
     if (!command->run)
         return error_set(err, ERROR_USAGE, "a command is missing");
+    const char *usual_config = getenv("OUTBOX_CONFIG");
+    if (!call->arguments.option[OPTION_CONFIG] && usual_config && *usual_config)
+        call->arguments.option[OPTION_CONFIG] = usual_config;
     call->json = call->arguments.option[OPTION_JSON] != NULL;
     if (!check_usage(command, &call->arguments, err) ||
         (command->needs >= NEEDS_SETTINGS && !invocation_load_settings(call, err)))

@@ -42,7 +42,8 @@ const struct option_row OPTIONS[OPTION_COUNT] = {
     [OPTION_WAIT] = {"wait", "DURATION", "give up after waiting this long (default 5m)"},
     [OPTION_PORT] = {"port", "N", "listen on this port of 127.0.0.1 (default: any free one)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
-    [OPTION_CONFIG] = {"config", "FILE", "read settings from FILE; OUTBOX_* variables override it", 'c'},
+    [OPTION_CONFIG] = {"config", "FILE", "read settings from FILE (default $OUTBOX_CONFIG); variables override it",
+                       'c'},
     [OPTION_HELP] = {"help", NULL, "show this help", 'h'},
     [OPTION_VERSION] = {"version", NULL, "show the version", 'V'},
 };

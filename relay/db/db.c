@@ -320,6 +320,8 @@ struct db *db_open(const struct database_settings *settings, const char *purpose
     PQsetNoticeReceiver(db->connection, log_notice, NULL);
     if (prepare_session(db, err))
         return db;
+    if (!*settings->url)
+        error_wrap(err, "database.url is not set, by -c FILE or OUTBOX_DATABASE_URL, and libpq's own settings fail");
     db_close(db);
     return NULL;
 }

@@ -60,6 +60,16 @@ def test_a_broken_url_is_refused_without_being_quoted(name, url):
     assert f"OUTBOX_{name}_URL" in complaint and "ter2" not in complaint
 
 
+def test_a_variable_names_the_file_unless_the_option_does(tmp_path):
+    (tmp_path / "usual").write_text(CLEAN)
+    env = {"OUTBOX_CONFIG": str(tmp_path / "usual")}
+    assert shown(env=env) == shown("-c", tmp_path / "usual") != shown("-c", EXAMPLE, env=env)
+
+
+def test_a_database_that_was_never_named_is_not_a_riddle(tmp_path):
+    assert "database.url is not set" in run("status", env={"PGHOST": str(tmp_path)}, expect=69).stderr
+
+
 def test_run_asks_for_a_broker():
     assert "broker.url is not set" in run("run", expect=EXIT_CONFIG).stderr
 
