@@ -138,10 +138,11 @@ test-mutants:
 	@$(SUBMAKE) BUILD=build/mutants build/mutants/unit-tests
 	$(PYTHON) tests/unit/mutants.py build/mutants
 
+THREADED := daemon retry http console inbox dead_letters
 test-tsan:
 	@$(NEED) build test
 	@$(SUBMAKE) BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' build/tsan/outbox-relay build/tsan/next/outbox-relay
-	TEST_BUILD=build/tsan $(RUN_PY) pytest $(or $(PYTEST_ARGS),tests/e2e/test_daemon.py tests/e2e/test_retry.py)
+	TEST_BUILD=build/tsan $(RUN_PY) pytest $(or $(PYTEST_ARGS),$(THREADED:%=tests/e2e/test_%.py))
 
 # Each target keeps its corpus, and any input that fails it, under build/fuzz.
 fuzz:

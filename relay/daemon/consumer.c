@@ -23,12 +23,19 @@ struct consumer {
     struct message *of_one_queue[RECEIVER_BATCH];
 };
 
+/* Copies, because jansson reads a reference count without synchronisation, and the settings are every thread's. */
+static void add_copies(json_t *into, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_array_append_new(into, json_deep_copy(json_array_get(names, i)));
+}
+
 json_t *consumer_queues(const struct settings *settings)
 {
     json_t *queues = json_array();
-    json_array_extend(queues, settings->inbox_queues);
+    add_copies(queues, settings->inbox_queues);
     json_t *dead = topology_dead_letter_queues(&settings->topology);
-    json_array_extend(dead, settings->dead_letter_queues);
+    add_copies(dead, settings->dead_letter_queues);
     for (size_t i = 0; i < json_array_size(dead); i++) {
         size_t known = 0;
         while (known < json_array_size(queues) && !json_equal(json_array_get(queues, known), json_array_get(dead, i)))
