@@ -45,7 +45,8 @@ bool sweeper_step(struct sweeper *sweeper, struct term *term, int64_t round_trip
         return true;
 
     struct id_range slice = {.last = MIN(sweeper->top, cursor_highest_seen(term->cursor))};
-    if (__builtin_sub_overflow(slice.last, sweeper->span, &slice.first))
+    /* The sequence starts at 1, so there are no dead rows to slice below that. */
+    if (__builtin_sub_overflow(slice.last, sweeper->span, &slice.first) || slice.first <= 1)
         slice.first = INT64_MIN;
     if (!look_for_stray(term, slice, found_stray, err))
         return false;
