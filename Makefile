@@ -19,7 +19,7 @@ BUILD      ?= build
 CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PYTHON     ?= /usr/bin/python3
 JOBS       ?= $(shell nproc)
-MIGRATIONS ?= $(sort $(wildcard sql/migrations/*.sql))
+MIGRATIONS ?= $(sort $(wildcard sql/migrations/*))
 
 PREFIX     ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -38,7 +38,7 @@ LIBS      = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm -pthread
 SOURCES      := $(wildcard relay/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch] docs/examples/c/*.c)
-SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*/*.sql) $(MIGRATIONS)
+SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*/*.sql sql/migrations/*/*.sql) $(MIGRATIONS)
 objects       = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 SUBMAKE  := $(MAKE) --no-print-directory -s -j$(JOBS)

@@ -109,7 +109,9 @@ const struct setting SETTINGS[] = {
     {"dead_letters.queues", SETTING_NAMES, FIELD(dead_letter_queues)},
     {"inbox.queues", SETTING_NAMES, FIELD(inbox_queues)},
     {"inbox.keep", SETTING_DURATION, FIELD(inbox_keep_ms), .fallback = "30d", .min = SECOND, .max = 100 * YEAR},
+    {"inbox.keep_payloads", SETTING_DURATION, FIELD(inbox_keep_payloads_ms), .min = SECOND, .max = 100 * YEAR},
 
+    {"history.max_size", SETTING_SIZE, FIELD(history_max_bytes), .min = MIB, .max = MIB << 30},
     {"history.keep", SETTING_DURATION, FIELD(history_keep_ms), .fallback = "7d", .min = 0, .max = 100 * YEAR},
     {"idempotency.keep", SETTING_DURATION, FIELD(idempotency_keep_ms), .fallback = "7d", .min = SECOND,
      .max = 100 * YEAR},

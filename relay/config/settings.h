@@ -42,6 +42,7 @@ struct settings {
     json_t *inbox_queues;       /* an array of names, or NULL */
     json_t *dead_letter_queues; /* likewise */
     int64_t inbox_keep_ms;
+    int64_t inbox_keep_payloads_ms; /* 0 means as long as inbox_keep_ms */
     char *key_header;
     char *cloudevents_source;
     char *http_listen;
@@ -51,6 +52,7 @@ struct settings {
     int64_t window_events;
     int64_t window_bytes;
     int64_t history_keep_ms;
+    int64_t history_max_bytes; /* 0 means no limit */
     int64_t idempotency_keep_ms;
     int64_t audit_keep_ms;
     int64_t log_level;  /* enum log_level */
