@@ -81,6 +81,18 @@ $(BUILD)/next/outbox-relay: $(filter-out %/db/schema.o,$(call objects,$(SOURCES)
 	$(MAKE) -s BUILD=$(@D) MIGRATIONS='$(NEXT_MIGRATIONS)' $(@D)/relay/db/schema.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(@D)/relay/db/schema.o $(LIBS)
 
+# They also need the program as it was released, which is built from the repository's history.
+RELEASED        := build/released/outbox-relay
+RELEASED_COMMIT := 56d14bf0c27f98432ed2d5291fdeb273678e5c1e
+$(RELEASED):
+	@git cat-file -e '$(RELEASED_COMMIT)^{commit}' 2> /dev/null || { \
+	    echo "Release 0.1.0 is built from commit $(RELEASED_COMMIT), which is not in this copy's history."; \
+	    echo "Use a git clone, and if it is a shallow one, run 'git fetch --unshallow'."; exit 1; } >&2
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive $(RELEASED_COMMIT) Makefile relay sql | tar -x -C $(@D)/source
+	$(MAKE) -s -C $(@D)/source BUILD=build CFLAGS=-O1 WERROR=
+	cp $(@D)/source/build/outbox-relay $@
+
 $(BUILD)/outbox-relay.1: deploy/man/commands $(BUILD)/outbox-relay
 	$^ > $@.scd && scdoc < $@.scd > $@
 
@@ -115,7 +127,7 @@ deb:
 	@$(NEED) build deb
 	deploy/debian/build $(BUILD)
 
-test-programs: $(BUILD)/outbox-relay $(BUILD)/next/outbox-relay $(BUILD)/unit-tests
+test-programs: $(BUILD)/outbox-relay $(BUILD)/next/outbox-relay $(RELEASED) $(BUILD)/unit-tests
 
 demo:
 	@$(NEED) build test
@@ -184,7 +196,7 @@ format:
 
 bench:
 	@$(NEED) build test bench
-	@$(SUBMAKE) all $(BUILD)/ceiling
+	@$(SUBMAKE) all $(BUILD)/ceiling $(RELEASED)
 	@$(RUN_PY) bench $(BENCH_ARGS)
 
 clean:

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = ROOT / os.environ.get("TEST_BUILD", "build")
 PROGRAM = BUILD / "outbox-relay"
 NEXT_RELEASE = BUILD / "next" / "outbox-relay"
+RELEASED = ROOT / "build" / "released" / "outbox-relay"  # 0.1.0
 
 SANITIZER_EXIT = 99
 BASE_ENV = {
