@@ -1,5 +1,5 @@
-CREATE
-    OR REPLACE FUNCTION inbox.end_effect(consumer text, message_id text, fence bigint, succeeded boolean DEFAULT true)
+CREATE OR REPLACE FUNCTION inbox.end_effect(
+    consumer text, message_id text, fence bigint, succeeded boolean DEFAULT true)
 RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN

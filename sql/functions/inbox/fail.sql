@@ -10,7 +10,7 @@ BEGIN
         RETURN 'lost';
     END IF;
 
-    delay_ms := (SELECT delays_ms[p.attempts - p.excused] FROM inbox.policy WHERE queue = p.queue);
+    delay_ms := (inbox.delays_ms(p.queue))[p.attempts - p.excused];
     IF NOT inbox.note_failure(p, CASE WHEN fatal THEN 'fatal' ELSE 'failed' END, left(coalesce(reason, ''), 2000),
                               give_up => fatal OR delay_ms IS NULL) THEN
         RETURN 'review';

@@ -1,6 +1,3 @@
--- Only the first pending message of a key is handed out. One behind it is put off, so that the next call
--- need not look at it again, and inbox.finish brings it forward.
---
 -- A lease that runs out means a worker that crashed, over any of the messages that it had. So each of them
 -- is next handed out alone, and only a crash then counts.
 CREATE OR REPLACE FUNCTION inbox.take(queue text, max_messages integer DEFAULT 1, lease interval DEFAULT '1 minute')
@@ -8,49 +5,44 @@ RETURNS SETOF inbox.work
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-    p        inbox.pending;
-    ahead_id bigint;
-    taken    bigint[] := ARRAY[]::bigint[];
+    ids           bigint[];
+    first_crashed integer;
+    crashed       inbox.pending;
 BEGIN
     IF NOT coalesce(max_messages BETWEEN 1 AND 10000 AND lease > '0', false) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'inbox: max_messages must be from 1 to 10000, and lease above zero';
     END IF;
 
-    -- Fetched one at a time, so that it locks no more than it looks at.
-    DECLARE
-        due CURSOR FOR SELECT * FROM inbox.pending d WHERE d.queue = take.queue AND d.due_at <= statement_timestamp()
-                       ORDER BY d.due_at, d.id FOR UPDATE SKIP LOCKED;
-    BEGIN
-        OPEN due;
-        WHILE cardinality(taken) < max_messages LOOP
-            FETCH due INTO p;
-            EXIT WHEN NOT FOUND OR p.state = 'taken' AND cardinality(taken) > 0;
+    PERFORM FROM inbox.reminder r WHERE r.queue = take.queue LIMIT 1;
+    IF FOUND THEN
+        PERFORM inbox.heed_reminders(queue);
+    END IF;
 
-            ahead_id := CASE WHEN p.ordering_key IS NOT NULL THEN inbox.neighbour(p, before => true) END;
-            IF ahead_id IS NOT NULL THEN
-                -- Without this lock, the one ahead is being completed, and would not see this put off.
-                PERFORM FROM inbox.pending WHERE id = ahead_id FOR KEY SHARE SKIP LOCKED;
-                IF FOUND THEN
-                    UPDATE inbox.pending SET state = 'blocked', due_at = now() + interval '1 minute' WHERE id = p.id;
-                END IF;
-            ELSIF p.state <> 'taken' THEN
-                taken := taken || p.id;
-            ELSIF inbox.note_failure(p, 'crashed', 'its worker did not finish within the lease',
-                                     give_up => p.alone AND p.crashes >= 2) THEN
-                taken := ARRAY[p.id];
-                EXIT;
-            END IF;
-        END LOOP;
-        CLOSE due;
-    END;
+    LOOP
+        SELECT array_agg(due.id), array_position(array_agg(due.state), 'taken') INTO ids, first_crashed
+        FROM (SELECT p.id, p.state FROM inbox.pending p WHERE p.queue = take.queue AND p.due_at <= statement_timestamp()
+              ORDER BY p.due_at, p.id LIMIT max_messages FOR UPDATE SKIP LOCKED) due;
+        EXIT WHEN first_crashed IS NULL;
 
-    UPDATE inbox.pending
-    SET state = 'taken', attempts = attempts + 1, due_at = clock_timestamp() + lease, alone = cardinality(taken) = 1
-    WHERE id = ANY (taken);
-    RETURN QUERY SELECT w.* FROM unnest(taken) AS t (id), LATERAL (SELECT * FROM inbox.work WHERE id = t.id OFFSET 0) w;
+        ids := ids[1 : greatest(first_crashed - 1, 1)];
+        EXIT WHEN first_crashed > 1;
+
+        SELECT * INTO crashed FROM inbox.pending p WHERE p.id = ids[1];
+        EXIT WHEN inbox.note_failure(crashed, 'crashed', 'its worker did not finish within the lease',
+                                     give_up => crashed.alone AND crashed.crashes >= 2);
+    END LOOP;
+    IF ids IS NULL THEN
+        RETURN;
+    END IF;
+
+    UPDATE inbox.pending p
+    SET state = 'taken', attempts = p.attempts + 1, due_at = clock_timestamp() + lease, alone = cardinality(ids) = 1
+    WHERE p.id = ANY (ids);
+    RETURN QUERY SELECT w.* FROM unnest(ids) AS t (id), LATERAL (SELECT * FROM inbox.work WHERE id = t.id OFFSET 0) w;
 END
 $$;
 
 COMMENT ON FUNCTION inbox.take IS
-    'Leases messages to a worker, at most one of each ordering key. Commit before working on them, so that a crash counts.';
+    'Leases messages to a worker, at most one of each ordering key. Commit before working on them, so that a crash '
+    'counts.';

@@ -1,0 +1,28 @@
+-- The inbox's part of outbox.erase. Returns the messages that it erased, with their ids in review if they have any.
+CREATE OR REPLACE FUNCTION inbox.erase(message_ids text[]) RETURNS TABLE (id bigint, message_id text)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    messages bigint[] := ARRAY(
+        SELECT m.id FROM inbox.message m WHERE m.message_id = ANY (message_ids)
+        UNION ALL
+        SELECT m.id
+        FROM unnest(message_ids) AS name,
+             LATERAL (SELECT * FROM inbox.message
+                      WHERE message.id = substring(name FROM '^inbox-([1-9][0-9]{0,17})$')::bigint OFFSET 0) m
+        WHERE m.message_id IS NULL);
+BEGIN
+    -- A restore that is under way would bring a message back after it was withdrawn.
+    PERFORM FROM inbox.review r WHERE r.message = ANY (messages) FOR UPDATE;
+    PERFORM inbox.withdraw(messages);
+
+    UPDATE inbox.review r
+    SET discarded_at = coalesce(r.discarded_at, now()), discarded_by = coalesce(r.discarded_by, session_user),
+        failures = (SELECT coalesce(jsonb_agg(f.failure - 'reason' ORDER BY f.n), '[]')
+                    FROM jsonb_array_elements(r.failures) WITH ORDINALITY AS f (failure, n))
+    WHERE r.message = ANY (messages);
+
+    RETURN QUERY SELECT (SELECT r.id FROM inbox.review r WHERE r.message = erased.id), erased.message_id
+                 FROM inbox.drop_contents(messages) erased;
+END
+$$;
