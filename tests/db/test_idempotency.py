@@ -96,3 +96,15 @@ def test_failed_stock_cancels_the_order_by_an_event_in_return(shop):
     for refusal in refusals * 2:
         shop.sql(RECIPES["state machine"], refusal)
     assert shop.sql("SELECT state FROM orders ORDER BY id") == [("cancelled",), ("shipped",)]
+
+
+def test_the_cast_of_an_entity_runs_as_the_caller(db):
+    role = db.new_role()
+    db.sql("SELECT outbox.grant(%s, 'consumer')", [role])
+    consumer = db.connect(autocommit=True, user=role)
+    consumer.execute("""
+        CREATE TYPE pg_temp.sku AS ENUM ('a');
+        CREATE FUNCTION pg_temp.who(pg_temp.sku) RETURNS text LANGUAGE sql AS 'SELECT current_user::text';
+        CREATE CAST (pg_temp.sku AS text) WITH FUNCTION pg_temp.who""")
+    assert consumer.execute("SELECT inbox.is_newer('c', 'a'::pg_temp.sku, 1)").fetchone()[0]
+    assert db.sql("SELECT entity FROM inbox.version") == [(role,)]

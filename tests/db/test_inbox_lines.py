@@ -192,3 +192,39 @@ def test_after_every_table_is_emptied_an_old_lease_is_lost_and_a_failure_is_stil
     new = take(db.connection)["m2"]
     assert fail(db.connection, old) == "lost"
     assert fail(db.connection, new) == "retrying"
+
+
+def test_a_key_is_not_blocked_by_a_message_that_was_emptied_out_from_under_it(db):
+    receive(db.connection)
+    db.sql("TRUNCATE inbox.message")
+    receive(db.connection, first=2)
+    assert work_off(db.connection) + work_off(db.connection) == ["m2"]
+
+
+def test_a_line_goes_on_after_its_rows_have_moved(db):
+    receive(db.connection, 2, key="n", first=10)
+    receive(db.connection, 2)
+    receive(db.connection, first=3)
+    for _ in range(3):
+        taken = take(db.connection)
+        db.sql("VACUUM FULL inbox.pending")
+        for lease in taken.values():
+            complete(db.connection, lease)
+    assert list(taken) == ["m3"]
+
+
+def test_take_returns_what_the_view_shows(db):
+    db.sql("""SELECT inbox.receive('q', 'key', '{body}', '{raw}', '{id}', '{a/b}', '{gzip}', '{correlation}', '{reply}',
+                                   '{type}', '{1}', '{user}', '{app}', '{x}', '{r}', '{3}', '{2}', '{86400}',
+                                   ARRAY['{"key": "k"}'])""")
+    db.sql("SELECT inbox.set_policy('q', '{0}')")
+    fail(db.connection, take(db.connection)["id"])
+    (taken,) = db.rows("SELECT * FROM inbox.take('q')")
+    assert None not in taken.values() and [taken] == db.rows("TABLE inbox.work")
+
+
+def test_an_expired_lease_is_handed_out_alone_and_in_its_turn(db):
+    receive(db.connection, 2, key="NULL")
+    take(db.connection, lease="1 us")
+    receive(db.connection, 2, key="NULL", first=3)
+    assert [sorted(take(db.connection)) for _ in range(4)] == [["m1"], ["m2"], ["m3", "m4"], []]

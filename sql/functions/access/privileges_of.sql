@@ -12,7 +12,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('{application}', 'SELECT', '{event}', '{id, message_id}'),
 
         ('{consumer}', 'EXECUTE',
-         '{inbox.begin_effect, inbox.complete, inbox.end_effect, inbox.fail, inbox.first_time, inbox.is_newer, inbox.take}',
+         '{inbox.begin_effect, inbox.complete, inbox.end_effect, inbox.fail, inbox.first_time, inbox.is_newer,
+           inbox.note_version, inbox.take}',
          NULL),
         ('{consumer, operator}', 'SELECT', '{inbox.message, inbox.work}', NULL),
         ('{consumer, monitor, relay, operator}', 'SELECT', '{inbox.backlog}', NULL),

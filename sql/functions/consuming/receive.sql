@@ -28,21 +28,20 @@ BEGIN
              AS m (payload, properties, message_id, content_type, content_encoding, correlation_id, reply_to, type,
                    expiration, user_id, app_id, exchange, routing_key, priority, delivery_mode, seconds, headers)
         ON CONFLICT (message_id, queue) DO NOTHING
-        RETURNING id, ordering_key
-    ), line AS (
-        SELECT ordering_key, min(id) AS first_id,
-               NOT EXISTS (SELECT FROM inbox.next_in_line(from_queue, ordering_key, 0)) AS was_empty
-        FROM stored WHERE ordering_key IS NOT NULL GROUP BY ordering_key
+        RETURNING id, ordering_key, inbox.line_of(from_queue, ordering_key) AS line
+    ), placed AS (
+        SELECT *, CASE WHEN line IS NOT NULL AND NOT follows
+                       THEN (SELECT row_version FROM inbox.next_in_line(line, 0)) END AS head
+        FROM (SELECT *, coalesce(line = lag(line) OVER (ORDER BY line, id), false) AS follows FROM stored) in_batch
     ), reminded AS (
         -- Those ahead may be completed by now, unseen; see inbox.heed_reminders.
-        INSERT INTO inbox.reminder (queue, ordering_keys)
-        SELECT from_queue, array_agg(ordering_key) FROM line WHERE NOT was_empty HAVING count(*) > 0
+        INSERT INTO inbox.reminder (queue, lines, heads)
+        SELECT from_queue, array_agg(line), array_agg(head) FROM placed WHERE head IS NOT NULL HAVING count(*) > 0
     )
-    INSERT INTO inbox.pending (id, queue, ordering_key, state, due_at)
-    SELECT id, from_queue, ordering_key, CASE WHEN is_first THEN 'ready' ELSE 'blocked' END,
-           CASE WHEN is_first THEN now() END
-    FROM (SELECT *, ordering_key IS NULL OR id IN (SELECT first_id FROM line WHERE was_empty) AS is_first
-          FROM stored OFFSET 0) placed;
+    INSERT INTO inbox.pending (id, queue, ordering_key, line, state, due_at)
+    SELECT id, from_queue, ordering_key, line, CASE WHEN follows OR head IS NOT NULL THEN 'blocked' ELSE 'ready' END,
+           CASE WHEN follows OR head IS NOT NULL THEN NULL ELSE now() END
+    FROM placed ORDER BY id;
 
     IF FOUND THEN
         PERFORM inbox.announce(from_queue);

@@ -8,7 +8,7 @@ BEGIN
     SELECT p.ordering_key, r.id, true
     FROM (SELECT * FROM inbox.review WHERE discarded_at IS NULL ORDER BY review.id LIMIT 2000) r,
          LATERAL (SELECT * FROM inbox.pending WHERE pending.id = r.message OFFSET 0) p,
-         inbox.next_in_line(p.queue, p.ordering_key, p.id)
+         inbox.next_in_line(p.line, p.id)
     LIMIT 1;
     IF FOUND THEN
         RETURN;
@@ -20,7 +20,7 @@ BEGIN
     FROM inbox.queues_due() q,
          LATERAL (SELECT * FROM inbox.pending WHERE queue = q.queue AND due_at IS NOT NULL
                   ORDER BY due_at DESC LIMIT 2000) p,
-         inbox.next_in_line(p.queue, p.ordering_key, p.id)
+         inbox.next_in_line(p.line, p.id)
     WHERE p.state = 'retrying' LIMIT 1;
 END
 $$;

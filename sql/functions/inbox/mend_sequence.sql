@@ -4,8 +4,7 @@ CREATE OR REPLACE FUNCTION inbox.mend_sequence() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM setval('inbox.message_id_seq', used.highest)
-    FROM greatest((SELECT max(id) FROM inbox.message), (SELECT max(id) FROM inbox.pending),
-                  (SELECT max(message) FROM inbox.review),
+    FROM greatest((SELECT max(id) FROM inbox.message),
                   (SELECT passed FROM inbox.payload_cursor WHERE singleton)) AS used (highest)
     WHERE used.highest > coalesce(pg_sequence_last_value('inbox.message_id_seq'), 0);
 END

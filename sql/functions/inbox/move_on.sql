@@ -1,17 +1,17 @@
--- Lets the lines go on after an operator has taken these messages out of them, or out of review.
+-- Lets the lines go on after an operator has changed these messages.
 CREATE OR REPLACE FUNCTION inbox.move_on(changed inbox.pending[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    line record;
+    touched record;
 BEGIN
-    FOR line IN SELECT queue, array_agg(DISTINCT ordering_key) FILTER (WHERE ordering_key IS NOT NULL) AS keys
-                FROM unnest(changed) GROUP BY queue
+    FOR touched IN SELECT queue, array_agg(DISTINCT line) FILTER (WHERE line IS NOT NULL) AS lines
+                   FROM unnest(changed) GROUP BY queue
     LOOP
-        IF line.keys IS NOT NULL THEN
-            PERFORM inbox.advance(line.queue, line.keys);
-            INSERT INTO inbox.reminder (queue, ordering_keys) VALUES (line.queue, line.keys);
+        IF touched.lines IS NOT NULL THEN
+            PERFORM inbox.advance(touched.queue, touched.lines);
+            INSERT INTO inbox.reminder (queue, lines) VALUES (touched.queue, touched.lines);
         END IF;
-        PERFORM inbox.announce(line.queue);
+        PERFORM inbox.announce(touched.queue);
     END LOOP;
 END
 $$;

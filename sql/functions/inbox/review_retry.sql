@@ -11,8 +11,8 @@ BEGIN
 
     WITH changed AS (
         UPDATE inbox.pending p
-        SET state = CASE WHEN p.ordering_key IS NULL THEN 'ready' ELSE 'blocked' END,
-            due_at = CASE WHEN p.ordering_key IS NULL THEN now() END, excused = p.attempts, crashes = 0
+        SET state = CASE WHEN p.line IS NULL THEN 'ready' ELSE 'blocked' END,
+            due_at = CASE WHEN p.line IS NULL THEN now() END, excused = p.attempts, crashes = 0
         WHERE p.id = ANY (ARRAY(SELECT a.message FROM unnest(acted) a)) RETURNING p
     )
     SELECT array_agg(changed.p) INTO retried FROM changed;

@@ -19,16 +19,18 @@ COMMENT ON COLUMN inbox.review.id IS 'What operators know it by. No event of the
 COMMENT ON COLUMN inbox.review.message IS 'Its id in inbox.message.';
 
 CREATE TABLE inbox.reminder (
-    queue         text COLLATE "C",
-    left_by       xid8 DEFAULT pg_current_xact_id(),
-    nonce         uuid DEFAULT gen_random_uuid(),
-    ordering_keys text[] COLLATE "C" NOT NULL,
-    PRIMARY KEY (queue, left_by, nonce)
+    queue   text COLLATE "C",
+    left_by xid8 DEFAULT pg_current_xact_id(),
+    n       bigint GENERATED ALWAYS AS IDENTITY (CACHE 100),
+    lines   bigint[] NOT NULL,
+    heads   tid[],
+    PRIMARY KEY (queue, left_by, n)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = off);
-ALTER TABLE inbox.reminder ALTER ordering_keys SET STORAGE EXTERNAL;
+ALTER TABLE inbox.reminder ALTER lines SET STORAGE EXTERNAL, ALTER heads SET STORAGE EXTERNAL;
 
 COMMENT ON TABLE inbox.reminder IS
-    'Keys whose first message may have been left blocked by two transactions that could not see each other.';
+    'Lines whose first message may have been left blocked by two transactions that could not see each other.';
+COMMENT ON COLUMN inbox.reminder.heads IS 'Where their first messages were. A hint, which saves a search for each.';
 
 CREATE TABLE inbox.payload_cursor (
     singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
@@ -57,10 +59,14 @@ IF (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_c
 END IF;
 COMMENT ON COLUMN inbox.message.payload IS 'NULL only after outbox.erase or inbox.keep_payloads.';
 
--- A check is parsed anew for each statement, which cost a fifth of a completion. Without the default, a call of the
--- former inbox.receive that is waiting for this migration fails, where it would make a whole key due at once.
-ALTER TABLE inbox.pending DROP CONSTRAINT pending_state_check, ALTER state DROP DEFAULT;
-DROP INDEX inbox.pending_due;
+-- The check was parsed anew for each statement. Without the default, a call of the former inbox.receive that is
+-- waiting for this migration fails, where it would make a whole key due at once.
+DROP INDEX inbox.pending_due, inbox.pending_line;
+ALTER TABLE inbox.pending DROP CONSTRAINT pending_state_check, ALTER state DROP DEFAULT,
+    ADD line bigint, ADD next_id bigint, ADD next_row tid;
+COMMENT ON COLUMN inbox.pending.line IS 'Stands for its queue and ordering key; see inbox.line_of. NULL without a key.';
+COMMENT ON COLUMN inbox.pending.next_id IS 'The message that was behind it when it was last taken.';
+COMMENT ON COLUMN inbox.pending.next_row IS 'Where that message was. A hint, which saves a search.';
 COMMENT ON COLUMN inbox.pending.state IS 'ready, blocked (behind another of its key), taken, retrying or review';
 COMMENT ON COLUMN inbox.pending.due_at IS
     'When inbox.take may hand it out: for one that is taken, the end of the lease. NULL if blocked or in review.';
@@ -126,10 +132,16 @@ ON CONFLICT (id) DO UPDATE SET state = 'review', due_at = NULL;
 UPDATE inbox.pending p SET state = 'blocked'
 WHERE state = 'review' AND NOT EXISTS (SELECT FROM inbox.review r WHERE r.message = p.id AND r.discarded_at IS NULL);
 
+-- Of each line, the first is due and the others are blocked.
 UPDATE inbox.pending p
-SET state = CASE WHEN line.is_first THEN 'ready' ELSE 'blocked' END, due_at = CASE WHEN line.is_first THEN now() END
+SET line = hashtextextended(p.ordering_key, hashtextextended(p.queue, 0)),
+    state = CASE WHEN p.state = 'review' THEN 'review' WHEN NOT place.is_first THEN 'blocked'
+                 WHEN p.state = 'blocked' THEN 'ready' ELSE p.state END,
+    due_at = CASE WHEN p.state = 'review' OR NOT place.is_first THEN NULL
+                  WHEN p.state = 'blocked' THEN now() ELSE p.due_at END
 FROM (SELECT id, ordering_key IS NULL OR row_number() OVER (PARTITION BY ordering_key, queue ORDER BY id) = 1
-      FROM inbox.pending) AS line (id, is_first)
-WHERE p.id = line.id AND CASE WHEN line.is_first THEN p.state = 'blocked' ELSE p.state <> 'review' END;
+      FROM inbox.pending) AS place (id, is_first)
+WHERE p.id = place.id AND (p.ordering_key IS NOT NULL OR p.state = 'blocked');
 
-CREATE INDEX pending_due ON inbox.pending (queue, due_at, id) WHERE due_at IS NOT NULL;
+CREATE INDEX pending_due ON inbox.pending (queue, due_at, id) WITH (deduplicate_items = off) WHERE due_at IS NOT NULL;
+CREATE INDEX pending_line ON inbox.pending (line, id) WITH (deduplicate_items = off) WHERE line IS NOT NULL;
