@@ -4,6 +4,7 @@
 # make demo     show the relay at work, on throwaway servers
 # make test     run the tests against throwaway servers, under ASan and UBSan
 # make lint     run the formatters and linters
+# make revision number the schema's functions and views, after a change to them
 # make bench    measure the relay beside the broker's limit and other systems
 #
 # make test-integrations   run the tests that need a browser, a JVM, Prometheus or the packaging tools
@@ -32,13 +33,14 @@ PACKAGES := libpq librabbitmq libconfig jansson liburiparser smartcols openssl u
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
             -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
 INCLUDES  = -std=gnu17 -D_GNU_SOURCE -Irelay $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))) \
-            -DSCHEMA_FILE='"$(BUILD)/schema.sql"' -DSCHEMA_VERSION=$(words $(MIGRATIONS))
+            -DSCHEMA_FILE='"$(BUILD)/schema.sql"' -DSCHEMA_VERSION=$(words $(MIGRATIONS)) \
+            -DSCHEMA_REVISION=$(firstword $(file < sql/revision))
 LIBS      = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm -pthread
 
 SOURCES      := $(wildcard relay/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 C_FILES      := $(wildcard relay/*/*.[ch] tests/*/*.[ch] docs/examples/c/*.c)
-SQL_FILES    := $(wildcard sql/*.sql sql/functions/*/*.sql sql/views/*/*.sql sql/migrations/*/*.sql) $(MIGRATIONS)
+SQL_FILES    := $(wildcard sql/*.* sql/revision sql/functions/*/*.sql sql/views/*/*.sql sql/migrations/*/*.sql) $(MIGRATIONS)
 objects       = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 SUBMAKE  := $(MAKE) --no-print-directory -s -j$(JOBS)
@@ -46,7 +48,7 @@ NEED     := tests/support/install-packages
 RUN_PY   := PYTHONPATH=tests $(PYTHON) -m
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all install uninstall deb demo test test-programs test-integrations test-mutants test-tsan test-matrix soak fuzz lint format bench clean
+.PHONY: all install uninstall deb demo test test-programs test-integrations test-mutants test-tsan test-matrix soak fuzz lint revision format bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/outbox-relay
@@ -190,6 +192,12 @@ lint:
 	tests/lint/javascript
 	$(RUN_PY) lint.sql build/lint/schema.sql
 	tests/lint/layers
+	@test "$$(sql/bundle --checksum)" = $(lastword $(file < sql/revision)) \
+	    || { echo "the functions or views have changed: run 'make revision'"; exit 1; }
+
+# Numbers the functions and views, so that an older build's migrate does not put its own back.
+revision:
+	@echo $$(($(firstword $(file < sql/revision)) + 1)) "$$(sql/bundle --checksum)" > sql/revision
 
 format:
 	@clang-format -i $(C_FILES)

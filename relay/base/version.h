@@ -1,3 +1,3 @@
 #pragma once
 
-#define RELAY_VERSION "0.1.0"
+#define RELAY_VERSION "0.2.0"

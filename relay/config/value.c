@@ -118,6 +118,15 @@ static bool add_name(json_t **names, const char *text, struct error *err)
     return true;
 }
 
+/* A limit with no default is off while it is 0, which is written as the empty text. */
+static bool switches_off(const struct setting *setting, int64_t *limit, const char *text)
+{
+    if (*text || setting->fallback)
+        return false;
+    *limit = 0;
+    return true;
+}
+
 static bool parse_trimmed(const struct setting *setting, void *field, const char *text, struct error *err)
 {
     if (!text_is_utf8(text, strlen(text)))
@@ -133,9 +142,9 @@ static bool parse_trimmed(const struct setting *setting, void *field, const char
     case SETTING_REAL:
         return parse_real(setting, field, text, err);
     case SETTING_DURATION:
-        return parse_duration(setting, field, text, err);
+        return switches_off(setting, field, text) || parse_duration(setting, field, text, err);
     case SETTING_SIZE:
-        return parse_size(setting, field, text, err);
+        return switches_off(setting, field, text) || parse_size(setting, field, text, err);
     case SETTING_DURATIONS:
         return add_delay(setting, field, text, err);
     case SETTING_AMQP_URLS:
@@ -236,6 +245,8 @@ static json_t *show_plain(const struct setting *setting, const void *field)
         return json_real(*(const double *)field);
     case SETTING_DURATION:
     case SETTING_SIZE:
+        if (*(const int64_t *)field == 0 && !setting->fallback)
+            return json_string("");
         return json_string(number_text(setting, *(const int64_t *)field).text);
     case SETTING_DURATIONS:
         return show_ladder(field);

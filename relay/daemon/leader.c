@@ -26,6 +26,7 @@ static bool send_heartbeat(struct leader *leader, bool *leading, struct error *e
         .broker_state = broker_state_name(broker.state),
         .broker_detail = *broker.detail ? broker.detail : NULL,
         .is_new_session = is_new_session,
+        .is_leading = relay_is_leading(relay),
     };
     return lease_heartbeat(leader->db, &heartbeat, leading, err);
 }

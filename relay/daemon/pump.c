@@ -67,7 +67,7 @@ static bool pump_until_finished(struct pump *pump, struct error *err)
     while (!term->finished) {
         if (term->relay->stopping || !relay_is_leading(term->relay) || outlook->recalls != known_recalls)
             drain(term);
-        if (!take_turns(pump, err))
+        if (!take_turns(pump, err) && err->kind != ERROR_BUSY)
             return false;
     }
     return recorder_flush(pump->recorder, err);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/version.h"
+#include "db/schema.h"
 
 enum { EVICTION_PATIENCE_MS = 2000, EVICTION_PAUSE_MS = 10 };
 
@@ -16,7 +17,9 @@ bool lease_heartbeat(struct db *db, const struct heartbeat *heartbeat, bool *lea
     params_bool(&params, heartbeat->is_new_session);
     params_text(&params, heartbeat->broker_state);
     db_params_label(db, &params, heartbeat->broker_detail);
-    return db_call_bool(db, "SELECT outbox.heartbeat($1, $2, $3, $4, $5, $6, $7, $8)", &params, leading, err);
+    params_bool(&params, heartbeat->is_leading);
+    params_int(&params, schema_known_version());
+    return db_call_bool(db, "SELECT outbox.heartbeat($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", &params, leading, err);
 }
 
 bool lease_resign(struct db *db, const char *relay_id, struct error *err)

@@ -13,6 +13,7 @@ struct heartbeat {
     const char *broker_state;
     const char *broker_detail; /* or NULL */
     bool is_new_session;
+    bool is_leading; /* as far as the relay knows */
 };
 
 /* Fails with ERROR_CONFIG if the database publishes to another vhost. */

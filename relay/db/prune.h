@@ -3,10 +3,20 @@
 
 #include "db/db.h"
 
-enum prunable { PRUNE_HISTORY, PRUNE_IDEMPOTENCY_KEYS, PRUNE_AUDIT, PRUNE_INBOX };
+/* 0 means no limit for history_bytes and inbox_payloads_ms. */
+struct retention {
+    int64_t history_ms;
+    int64_t history_bytes;
+    int64_t idempotency_ms;
+    int64_t audit_ms;
+    int64_t inbox_ms;
+    int64_t inbox_payloads_ms;
+};
 
-/* The position before the first batch, and after the last. */
+enum { PRUNE_CHORES = 8 };
+
+/* The position before the first batch of a chore, and after the last. */
 #define PRUNE_REST INT64_MIN
 
-bool prune_batch(struct db *db, enum prunable what, int64_t keep_ms, int64_t *position, struct error *err);
-bool prune_tidy(struct db *db, struct error *err);
+/* Does a batch of one chore, numbered from 0. */
+bool prune_batch(struct db *db, size_t chore, const struct retention *keep, int64_t *position, struct error *err);

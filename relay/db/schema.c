@@ -2,13 +2,19 @@
 
 #include <inttypes.h>
 
-/* The Makefile supplies SCHEMA_FILE and SCHEMA_VERSION. */
+/* The Makefile supplies SCHEMA_FILE, SCHEMA_VERSION and SCHEMA_REVISION. */
 EMBED(SCHEMA_SCRIPT, SCHEMA_FILE);
+
+int64_t schema_known_version(void)
+{
+    return SCHEMA_VERSION;
+}
 
 static bool read_version(struct db *db, int64_t *version, int64_t *usable_from, struct error *err)
 {
     struct pg_result *rows = db_call(db, "SELECT version, usable_from FROM outbox.schema_version()", NULL, err);
-    *version = rows ? rows_int(rows, 0, 0, 0) : 0;
+    /* Version 1 kept its number in a table, which a dump of the schema alone leaves empty. */
+    *version = rows ? rows_int(rows, 0, 0, 1) : 0;
     *usable_from = rows ? rows_int(rows, 0, 1, 0) : 0;
     return rows_free(rows) || err->kind == ERROR_SCHEMA;
 }
@@ -30,7 +36,13 @@ bool schema_check(struct db *db, struct error *err)
                          "the schema is at version %" PRId64 ", too new for this program, which knows %d; "
                          "upgrade outbox-relay",
                          version, SCHEMA_VERSION);
-    return true;
+
+    int64_t revision;
+    if (!db_call_int(db, "SELECT (outbox.installed() -> 'revision')::bigint", NULL, &revision, err))
+        return false;
+    return version > SCHEMA_VERSION || revision >= SCHEMA_REVISION ||
+           error_set(err, ERROR_SCHEMA,
+                     "the schema's functions are older than this program; run 'outbox-relay migrate'");
 }
 
 bool schema_migrate(struct db *db, int64_t *before, int64_t *after, struct error *err)

@@ -6,6 +6,9 @@
 /* Installs or upgrades the schema in one statement. */
 extern const char SCHEMA_SCRIPT[];
 
+/* The version that the script installs. */
+int64_t schema_known_version(void);
+
 /* Fails with ERROR_SCHEMA, and the next step, unless this program can use the database's schema. */
 bool schema_check(struct db *db, struct error *err);
 

@@ -10,7 +10,7 @@
 static const char FETCH[] =
     "SELECT id, enqueued_at, due_since, size, charged_attempts, was_refused, on_hold, is_probe, life_ms, priority, "
     "payload_bytes, message_id, exchange, routing_key, ordering_key, type, content_type, content_encoding, "
-    "correlation_id, reply_to, headers, properties, payload FROM outbox.fetch($1, $2, $3, $4)";
+    "correlation_id, reply_to, headers, properties, payload FROM outbox.fetch($1, $2, $3, $4, $5)";
 enum {
     COLUMN_ID,
     COLUMN_ENQUEUED_AT,
@@ -109,6 +109,7 @@ bool store_fetch(const struct store *store, struct cursor *cursor, struct load l
                  struct batch *batch, struct error *err)
 {
     struct params params = {0};
+    params_int(&params, store->epoch);
     list_ranges(&params, cursor);
     params_int(&params, (int64_t)limit.events);
     params_int(&params, (int64_t)limit.bytes);

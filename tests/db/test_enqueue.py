@@ -167,7 +167,7 @@ def test_a_transaction_that_enqueues_commits_durably(db):
 
 def test_enqueue_does_not_wait_for_the_locks_that_a_relay_takes(db):
     relay = db.connect()
-    relay.execute("SELECT outbox.lock_lines(), outbox.arm_bell(), outbox.assert_leader(0)")
+    relay.execute("SELECT outbox.lock_lines(), outbox.arm_bell(), outbox.assert_leader(outbox.new_epoch())")
     db.sql("SET lock_timeout = '1ms'")
     db.enqueue(ordering_key="k", idempotency_key="k")
     db.enqueue(ordering_key="k", deliver_at=NOW + timedelta(days=1))

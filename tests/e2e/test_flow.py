@@ -18,7 +18,8 @@ def published(stack, count, **options):
 
 
 def tables_that_hold(stack, text):
-    tables = [row[0] for row in stack.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'outbox'")]
+    tables = [row[0] for row in stack.sql("SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') "
+                                          "AND relnamespace = 'outbox'::regnamespace AND NOT relispartition")]
     return {table for table in tables for form in (text, text.encode().hex())
             if stack.one(f"SELECT true FROM outbox.{table} t WHERE strpos(t::text, %s) > 0", [form])}
 
@@ -58,7 +59,7 @@ def test_replay_takes_only_what_was_published_and_can_still_be(stack):
     stack.wait_for_state(stack.enqueue("nowhere"), "review")
     stack.cli("review", "discard", "--all", "-y")
     stack.sql("SELECT outbox.erase(ARRAY[%s])", [erased])
-    stack.sql("UPDATE outbox.history SET expires_at = now() WHERE message_id = %s", [outlived])
+    stack.tamper(outlived, "expires_at = now()")
     stack.cli("replay", erased, expect=EXIT_BAD_INPUT)
     assert stack.one("SELECT replayed FROM outbox.replay(since => '-infinity')") == 1
     assert stack.received_ids(1) == [kept]
@@ -142,7 +143,7 @@ def test_erase_removes_the_data_from_every_table_and_leaves_tombstones(stack):
     stack.cli("review", "edit", ids[1], "--set-payload", '"a secret, edited"')
     relay.stop()
     stack.cli("replay", ids[0], "--new-ids")
-    assert tables_that_hold(stack, "a secret") == {"event", "waiting", "review", "history", "original"}
+    assert tables_that_hold(stack, "a secret") == {"message", "original"}
 
     assert stack.one("SELECT outbox.erase(%s, reason => 'request 17')", [ids]) == 4
     assert tables_that_hold(stack, "a secret") == set()
@@ -160,6 +161,6 @@ def test_an_original_and_the_audit_log_are_pruned_in_their_time(stack):
     message_id = stack.enqueue("nowhere")
     stack.wait_for_states(review=1)
     stack.cli("review", "edit", message_id, "--set-routing-key", "q")
-    wait_until(lambda: tables_that_hold(stack, message_id) == {"review", "original"})
+    wait_until(lambda: tables_that_hold(stack, message_id) == {"message", "aside", "original"})
     stack.cli("review", "retry", message_id)
     wait_until(lambda: tables_that_hold(stack, message_id) == set())

@@ -45,7 +45,7 @@ def test_an_application_enqueues_in_every_way_and_reads_no_payloads(db):
     assert application.execute("SELECT outbox.cancel(%s)", [message_id]).fetchone() == (True,)
     assert application.execute("SELECT count(*) FROM outbox.event_status").fetchone() == (3,)
     assert db.sql(PAYLOAD_COLUMNS, [role]) == []
-    assert_denied(application, "DELETE FROM outbox.event", "SELECT outbox.pause()", "SELECT outbox.review_show('{1}')",
+    assert_denied(application, "DELETE FROM outbox.delivery", "SELECT outbox.pause()", "SELECT outbox.review_show('{1}')",
                   "INSERT INTO outbox.event (exchange, routing_key, payload, size) VALUES ('', 'q', '1', 1)")
 
 
@@ -61,7 +61,8 @@ def test_a_monitor_sees_every_view_and_no_payloads_and_changes_nothing(db):
     assert db.sql(PAYLOAD_COLUMNS, [role]) == []
     for command in (["review", "show", 1], ["review", "retry", 1], ["pause"], ["replay", "--all"]):
         assert "outbox.grant" in db.cli(*command, env=env, expect=EXIT_DENIED).stderr
-    assert_denied(monitor, "SELECT outbox.enqueue('', 'q', '1')", "SELECT * FROM outbox.fetch('{0}', '{9}', 1, 1)",
+    assert_denied(monitor, "SELECT outbox.enqueue('', 'q', '1')",
+                  "SELECT * FROM outbox.fetch(0, '{0}', '{9}', 1, 1)",
                   f"SELECT outbox.grant('{role}', 'operator')")
 
 
@@ -83,7 +84,7 @@ def test_a_relay_and_an_operator_do_their_whole_jobs_and_not_each_others(stack):
 
     assert stack.sql("SELECT DISTINCT db_user FROM outbox.audit") == [(role,)]
     assert "permission denied" not in relay.log()
-    assert_denied(operator, "DELETE FROM outbox.audit", "UPDATE outbox.review SET attempts = 0", "SELECT outbox.tidy()")
+    assert_denied(operator, "DELETE FROM outbox.audit", "UPDATE outbox.aside SET attempts = 0", "SELECT outbox.tidy()")
     assert_denied(as_relay, "SELECT outbox.review_discard('{1}')", "SELECT payload FROM outbox.history")
 
 

@@ -34,10 +34,10 @@ def test_the_metrics_count_what_happened_and_outlast_a_reload(stack, address):
     with stack.broker.channel() as channel:
         channel.basic_publish("", "in", b"", pika.BasicProperties(message_id="m"))
     stack.load(100)
-    stack.sql("""INSERT INTO outbox.event (exchange, routing_key, payload, enqueued_at, expires_at, deliver_at)
-                 VALUES ('', 'q', '1', now() - interval '20 minutes', NULL, NULL), ('', 'q', '2', now(), now(), NULL),
-                        ('', 'nowhere', '3', now(), NULL, NULL),
-                        ('', 'q', '4', now(), NULL, now() + interval '1 day')""")
+    stack.tamper(stack.enqueue(), "enqueued_at = now() - interval '20 minutes'")
+    stack.sql("""INSERT INTO outbox.event (exchange, routing_key, payload, expires_at, deliver_at)
+                 VALUES ('', 'q', '2', now(), NULL), ('', 'nowhere', '3', NULL, NULL),
+                        ('', 'q', '4', NULL, now() + interval '1 day')""")
     relay = stack.relay(http_listen=address, retry_delays="10ms", inbox_queues="in")
 
     seen = wait_for_metrics(address, published_total=101, expired_total=1, sent_to_review_total=1, review_events=1,

@@ -13,7 +13,7 @@ NO_BROKER = {"OUTBOX_BROKER_URL": "amqp://127.0.0.1:1"}
 def test_migrate_is_repeatable_and_keeps_events(empty_db):
     assert "Installed" in empty_db.cli("migrate").stdout
     empty_db.enqueue()
-    assert empty_db.cli_json("migrate") == {"from_version": 1, "version": 1}
+    assert empty_db.cli_json("migrate") == {"from_version": 2, "version": 2}
     assert empty_db.states() == {"pending": 1}
 
 
@@ -21,7 +21,7 @@ def test_several_migrations_may_run_at_once(empty_db):
     empty_db.sql(f"ALTER DATABASE {empty_db.name} SET default_transaction_isolation = serializable")
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda _: empty_db.cli("migrate"), range(6)))
-    assert empty_db.sql("SELECT version FROM outbox.migration") == [(1,)]
+    assert empty_db.sql("SELECT version FROM outbox.migration") == [(1,), (2,)]
 
 
 def test_the_printed_script_is_plain_sql_that_leaves_the_session_as_it_was(empty_db):
@@ -49,9 +49,10 @@ def test_a_schema_made_beforehand_needs_no_right_to_create_schemas(empty_db):
 
 def test_grants_survive_an_upgrade(db):
     role = db.new_role()
-    db.sql(f"GRANT USAGE ON SCHEMA outbox TO {role}; GRANT EXECUTE ON FUNCTION outbox.enqueue_bytes TO {role}; "
+    db.sql(f"GRANT USAGE ON SCHEMA outbox TO {role}; "
+           f"GRANT EXECUTE ON FUNCTION outbox.enqueue_bytes, outbox.add_event TO {role}; "
            f"GRANT SELECT ON outbox.event_status TO {role}")
-    assert "from version 1 to 2" in db.cli("migrate", program=NEXT_RELEASE).stdout
+    assert "from version 2 to 3" in db.cli("migrate", program=NEXT_RELEASE).stdout
     application = db.connect(autocommit=True, user=role)
     db.enqueue(payload=b"x", on=application)
     assert application.execute("SELECT state FROM outbox.event_status").fetchall() == [("pending",)]
@@ -86,18 +87,38 @@ def test_a_running_relay_keeps_working_across_an_upgrade(stack):
 def test_an_older_program_leaves_a_newer_schema_alone(db):
     db.cli("migrate", program=NEXT_RELEASE)
     db.sql("CREATE OR REPLACE FUNCTION outbox.tidy() RETURNS void LANGUAGE sql AS 'SELECT /* newer */'")
-    assert db.cli_json("migrate")["version"] == 2
+    assert db.cli_json("migrate")["version"] == 3
     assert "newer" in db.one("SELECT prosrc FROM pg_proc WHERE proname = 'tidy'")
+
+
+def test_definitions_only_move_forward_within_a_version(db):
+    def pose_as_revision(step):
+        db.sql("SELECT outbox.note_installed(i || jsonb_build_object('revision', (i -> 'revision')::integer + %s, "
+               "'checksum', 'another', 'names', i -> 'names' || '\"outbox.other()\"')) FROM outbox.installed() i",
+               [step])
+        db.sql("CREATE OR REPLACE FUNCTION outbox.tidy() RETURNS void LANGUAGE sql AS 'SELECT /* other */'; "
+               "CREATE OR REPLACE FUNCTION outbox.lock_id(other integer) RETURNS integer RETURN 1; "
+               "CREATE OR REPLACE FUNCTION outbox.other() RETURNS integer RETURN 1")
+
+    others = "SELECT count(*) FROM pg_proc WHERE prokind = 'f' AND pronamespace = 'outbox'::regnamespace " \
+             "AND proname IN ('tidy', 'lock_id', 'other') AND pg_get_functiondef(oid) ~ 'other'"
+    pose_as_revision(+1)
+    db.cli("migrate")
+    assert db.one(others) == 3
+    pose_as_revision(-2)
+    assert "older than this program; run 'outbox-relay migrate'" in db.cli("status", expect=EXIT_SCHEMA).stderr
+    db.cli("migrate")
+    assert db.one(others) == 0
 
 
 @pytest.mark.parametrize("schema, advice", [
     ("none", "no outbox schema; run 'outbox-relay migrate'"),
-    ("older", "at version 1 and this program needs 2; run 'outbox-relay migrate'"),
+    ("older", "at version 2 and this program needs 3; run 'outbox-relay migrate'"),
     ("newer", "upgrade outbox-relay"),
 ])
 def test_run_says_what_to_do_about_a_schema_that_it_cannot_use(empty_db, schema, advice):
     if schema != "none":
         empty_db.cli("migrate")
     if schema == "newer":
-        empty_db.sql("INSERT INTO outbox.migration (version, breaking) VALUES (3, true)")
+        empty_db.sql("""SELECT outbox.note_installed(outbox.installed() || '{"version": 4, "usable_from": 4}')""")
     assert advice in empty_db.cli("run", env=NO_BROKER, program=NEXT_RELEASE, expect=EXIT_SCHEMA).stderr

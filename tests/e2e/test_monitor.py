@@ -51,8 +51,8 @@ def test_the_views_agree_on_a_mixed_backlog(stack):
 
 
 def test_delay_counts_from_when_an_event_was_due(stack):
-    stack.load(2)
-    stack.sql("UPDATE outbox.event SET enqueued_at = now() - interval '5h', deliver_at = now() - id * interval '1h'")
+    for message_id in stack.load(2):
+        stack.tamper(message_id, "enqueued_at = now() - interval '5h', deliver_at = now() - id * interval '1h'")
     assert stack.one("SELECT level FROM outbox.health WHERE \"check\" = 'lag'") == "critical"
     stack.relay()
     stack.wait_for_states(published=2)
@@ -170,11 +170,11 @@ def test_doctor_names_another_roles_old_transaction_by_pid(db):
 
 
 def test_doctor_finds_a_table_that_has_grown_large(db):
-    path = f"{db.postgres.directory}/data/" + db.one("SELECT pg_relation_filepath('outbox.event')")
+    path = f"{db.postgres.directory}/data/" + db.one("SELECT pg_relation_filepath('outbox.delivery')")
     for segment in ("", ".1", ".2"):  # sparse, and to PostgreSQL full of empty pages
         with open(path + segment, "ab") as file:
             file.truncate(2**30)
-    assert "outbox.event takes 3072 MB" in finding(db, "table_size")["detail"]
+    assert "outbox.delivery takes 3072 MB" in finding(db, "table_size")["detail"]
 
 
 def test_doctor_finds_missing_grants_its_own_and_other_roles(db):

@@ -172,8 +172,9 @@ def test_the_safety_net_finds_an_event_behind_the_cursor(stack):
     relay = stack.relay()
     stack.load(3)
     stack.wait_for_states(published=3)
-    stack.sql("ALTER TABLE outbox.event ALTER id RESTART")
-    stack.enqueue()
+    with stack.connection.transaction():
+        stack.enqueue()
+        stack.sql("UPDATE outbox.message SET id = -1 WHERE id = 4; UPDATE outbox.delivery SET id = -1")
     stack.wait_for_states(published=4)
     assert relay.logged("event_found_behind_cursor")
 
@@ -190,15 +191,14 @@ def test_history_and_idempotency_keys_are_pruned_and_nothing_else(stack):
 
 
 def test_pruning_keeps_what_is_younger_than_the_retention(stack):
-    old, young = stack.load(2)
     relay = stack.relay()
-    stack.wait_for_states(published=2)
+    old, young = (stack.wait_for_state(stack.enqueue(), "published") for _ in range(2))
     relay.stop()
-    stack.sql("UPDATE outbox.history SET settled_at = now() - CASE message_id WHEN %s THEN interval '169h' "
-              "ELSE interval '167h' END", [old])
+    stack.sql("UPDATE outbox.receipt SET settled_at = now() - CASE first_id WHEN %s THEN interval '169h' "
+              "ELSE interval '167h' END", [old["id"]])
     stack.relay()
     stack.wait_for_states(published=1)
-    assert stack.status(young)
+    assert stack.status(young["message_id"])
 
 
 def test_a_trace_context_lasts_for_its_transaction_and_yields_to_the_events_own(stack):

@@ -183,7 +183,7 @@ def test_an_exchange_deleted_under_way_charges_only_its_own_events(stack):
 def test_what_no_retry_can_mend_goes_straight_to_review(stack, problem, cause):
     stack.broker.exchange("internal", internal=True)
     sent = stack.load(5)
-    stack.sql(f"UPDATE outbox.event SET {problem} WHERE message_id = %s", [sent[2]])
+    stack.tamper(sent[2], problem)
     stack.relay()
     stack.wait_for_states(published=4, review=1)
     assert stack.sql("SELECT message_id, attempts, cause FROM outbox.review") == [(sent[2], 1, cause)]

@@ -54,7 +54,7 @@ def on_a_terminal(stack, *args, typed=""):
 def test_events_are_selected_by_every_filter(stuck):
     a, b, c = (in_review(stuck, "eu.order.paid", ordering_key=1), in_review(stuck, "eu.order(x)", message_id="7777"),
                in_review(stuck, "us.order.paid", exchange="missing"))
-    stuck.sql("UPDATE outbox.review SET review_since = '2020-06-01 12:00+00' WHERE id = %s", [a["id"]])
+    stuck.sql("UPDATE outbox.aside SET review_since = '2020-06-01 12:00+00' WHERE id = %s", [a["id"]])
     for args, expected in [
         ([], [a, b, c]), (["--limit", 2], [a, b]), ([c["id"], a["message_id"]], [a, c]), (["--message-id", 7777], [b]),
         (["--exchange", ""], [a, b]), (["--routing-key", "*.order.paid"], [a, c]), (["--routing-key", "eu.#"], [a, b]),

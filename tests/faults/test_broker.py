@@ -137,8 +137,8 @@ def test_the_connection_survives_idleness_and_a_stalled_query(stack):
     relay = stack.relay(broker_heartbeat="2s", wait_for="listening")
     time.sleep(30)
     with stack.connect() as blocker:
-        blocker.execute("LOCK outbox.event")
-        wait_until(lambda: stack.one("SELECT count(*) FROM pg_locks WHERE relation = 'outbox.event'::regclass "
+        blocker.execute("LOCK outbox.delivery")
+        wait_until(lambda: stack.one("SELECT count(*) FROM pg_locks WHERE relation = 'outbox.delivery'::regclass "
                                      "AND NOT granted"), "the relay's query to stall")
         time.sleep(10)
     with Traffic(stack) as traffic:

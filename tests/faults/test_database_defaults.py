@@ -112,8 +112,10 @@ def test_short_timeouts_do_not_reach_the_relay_or_migrate(stack):
     with writer.transaction():
         writer.execute("LOCK outbox.recall_counter")
         sent.append(stack.enqueue())
+        locked_at = stack.one("SELECT now()")
         wait_until(lambda: stack.one("SELECT true FROM pg_locks WHERE relation = 'outbox.recall_counter'::regclass "
-                                     "AND waitstart < now() - interval '1.2 s'"), "the relay to wait out a lock")
+                                     "AND waitstart > %s + interval '1.2 s'", [locked_at]),
+                   "the relay to wait out a lock")
     stack.wait_for_states(published=len(sent))
     stack.cli("status")
     assert stack.broker.depth("q") == len(sent)

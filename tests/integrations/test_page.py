@@ -108,7 +108,7 @@ def test_it_shows_health_traffic_and_failures(stack, page):
 
 def test_an_event_is_found_edited_and_retried(stack, page):
     huge = 2**53 + 1
-    stack.sql(f"ALTER TABLE outbox.event ALTER id RESTART {huge}")
+    stack.sql(f"ALTER SEQUENCE outbox.event_id_seq RESTART {huge}")
     sent = stack.enqueue("typo", '{\r\n"amount": 1.10}', headers={"big": huge})
     stack.wait_for_state(sent, "review")
     page.open()

@@ -1,5 +1,2 @@
--- Stands in for a later release's migration that only adds.
-ALTER TABLE outbox.event ADD COLUMN added_later text;
-ALTER TABLE outbox.waiting ADD COLUMN added_later text;
-ALTER TABLE outbox.review ADD COLUMN added_later text;
-ALTER TABLE outbox.history ADD COLUMN added_later text;
+-- Stands in for a later release's migration that only adds, and needs the writers out of the way for that.
+ALTER TABLE outbox.delivery ADD CONSTRAINT added_later CHECK (size >= 0) NOT VALID;

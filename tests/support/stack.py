@@ -103,6 +103,14 @@ class Database:
             SELECT {exchange}, {routing_key}, {key}, json_build_object('n', n, 'pad', repeat('x', {pad}))
             FROM generate_series(1, {count}) n RETURNING message_id""")]
 
+    def tamper(self, message_id: str, assignments: str) -> None:
+        """Change a pending event past every check: its message, and its delivery if that has the columns too."""
+        (event_id,) = self.sql(f"UPDATE outbox.message SET {assignments} WHERE message_id = %s RETURNING id",
+                               [message_id])[0]
+        shared = "enqueued_at, deliver_at, expires_at, exchange, routing_key"
+        self.sql(f"UPDATE outbox.delivery d SET ({shared}) = (SELECT {shared} FROM outbox.message m WHERE m.id = d.id) "
+                 "WHERE id = %s", [event_id])
+
     def status(self, message_id: str) -> dict[str, Any]:
         (row,) = self.rows("SELECT * FROM outbox.event_status WHERE message_id = %s", [message_id])
         return row

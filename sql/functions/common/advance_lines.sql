@@ -8,7 +8,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     due timestamptz := CASE WHEN at_once THEN now() ELSE now() + interval '5 seconds' END;
 BEGIN
-    UPDATE outbox.waiting w SET due_at = due
+    UPDATE outbox.aside w SET due_at = due
     WHERE w.id = ANY (ARRAY(
               SELECT first.id
               FROM (SELECT DISTINCT unnest(keys) COLLATE "C") AS line (key), outbox.first_in_line(line.key) first

@@ -1,4 +1,4 @@
--- Serialises the moves that change a key's line: its rows in waiting and review. Without it, parking B
+-- Serialises the moves that change a key's line: its rows in outbox.aside. Without it, parking B
 -- behind A while an operator discards A would strand B. Enqueuing never takes this lock.
 CREATE OR REPLACE FUNCTION outbox.lock_lines() RETURNS void
 LANGUAGE plpgsql AS $$

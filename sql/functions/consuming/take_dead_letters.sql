@@ -1,11 +1,15 @@
--- Stores dead letters as events addressed to the queue that each died in: in waiting for a re-drive, in review, or
--- in history if its own life is over. The verdicts come from death_judge in the relay.
+-- Stores dead letters as events addressed to the queue that each died in: set aside for a re-drive or for review, or
+-- settled if its own life is over. The verdicts come from death_judge in the relay.
 CREATE OR REPLACE FUNCTION outbox.take_dead_letters(
     relay_name text, verdicts jsonb, payloads bytea[], raw_properties bytea[], message_ids text[], content_types text[],
     content_encodings text[], correlation_ids text[], reply_tos text[], types text[], priorities bigint[])
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-SET enable_seqscan = off SET enable_nestloop = off SET jit = off AS $$
+SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    new_slot smallint := outbox.slot_now();
+    expired  outbox.delivery[];
+    given_up outbox.delivery[];
 BEGIN
     WITH letter AS (
         SELECT m.*, v.*, coalesce(nullif(m.given_id, ''), outbox.new_message_id(clock_timestamp())) AS message_id
@@ -18,7 +22,7 @@ BEGIN
                                               died_at bigint, ttl_ms bigint, headers jsonb)
     ), dead AS (
         SELECT l.*, so_far.failures, greatest(l.attempts, so_far.attempts) AS all_attempts,
-               nextval('outbox.event_id_seq') AS id, octet_length(l.payload) + octet_length(l.properties) AS size,
+               outbox.next_id() AS id, octet_length(l.payload) + octet_length(l.properties) AS size,
                -- The broker does not say how much of a TTL was left. If this database sent the message, it knows.
                CASE WHEN l.ttl_ms IS NOT NULL THEN coalesce(
                    before.expires_at, CASE l.cause WHEN 'expired' THEN now() END,
@@ -32,23 +36,28 @@ BEGIN
                  FROM (SELECT coalesce(before.failures, '[]') || jsonb_build_object(
                            'at', now(), 'relay', relay_name, 'cause', l.cause, 'reason', l.reason,
                            'source', 'dead_letter') AS failures) f) so_far
-    ), as_event AS (
-        SELECT id, now() AS enqueued_at, NULL::timestamptz, expires_at, size, all_attempts, all_attempts - attempts,
-               priority, message_id, '', queue, NULL::text, type, content_type, content_encoding, correlation_id,
-               reply_to,
-               headers, failures, NULL::json, payload, properties
+    ), stored AS (
+        INSERT INTO outbox.message (id, enqueued_at, expires_at, size, priority, slot, is_copy, message_id, exchange,
+                                    routing_key, ordering_key, type, content_type, content_encoding, correlation_id,
+                                    reply_to, headers, payload_bytes, properties)
+        -- The key is there to find it by. The delivery has none, since a re-drive has left its key's order.
+        SELECT id, now(), expires_at, size, priority, new_slot, true, message_id, '', queue,
+               headers ->> 'x-ordering-key', type, content_type, content_encoding, correlation_id, reply_to,
+               headers::json, payload, properties
         FROM dead
-    ), expired AS (
-        INSERT INTO outbox.history SELECT now(), 'expired', relay_name, e.* FROM as_event e WHERE e.expires_at <= now()
+    ), judged AS (
+        SELECT ROW(id, now(), NULL, expires_at, size, all_attempts, all_attempts - attempts, new_slot, 'default', '',
+                   queue, NULL, failures)::outbox.delivery AS d,
+               coalesce(expires_at <= now(), false) AS is_over, delay_ms
+        FROM dead
     ), retrying AS (
-        INSERT INTO outbox.waiting
-        SELECT 'retry', now() + d.delay_ms * interval '1 millisecond', NULL, e.* FROM as_event e JOIN dead d USING (id)
-        WHERE coalesce(e.expires_at > now(), true) AND d.delay_ms IS NOT NULL
+        INSERT INTO outbox.aside
+        SELECT (d).*, 'retry', now() + delay_ms * interval '1 millisecond' FROM judged
+        WHERE NOT is_over AND delay_ms IS NOT NULL
     )
-    INSERT INTO outbox.review
-    SELECT now(), 'dead_letter', d.cause, d.reason, e.* FROM as_event e JOIN dead d USING (id)
-    WHERE coalesce(e.expires_at > now(), true) AND d.delay_ms IS NULL;
+    SELECT array_agg(d) FILTER (WHERE is_over), array_agg(d) FILTER (WHERE NOT is_over AND delay_ms IS NULL)
+    INTO expired, given_up FROM judged;
 
-    PERFORM outbox.ring();
+    PERFORM outbox.write_receipts(expired, 'expired', relay_name), outbox.put_in_review(given_up), outbox.ring();
 END
 $$;

@@ -2,25 +2,20 @@
 CREATE OR REPLACE FUNCTION outbox.cancel(message_id text, reason text DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
-#variable_conflict use_column
+DECLARE
+    cancelled outbox.delivery[];
 BEGIN
-    -- An event of this very transaction has not been moved to waiting yet.
-    PERFORM outbox.schedule(e.id) FROM outbox.event e
-    WHERE e.message_id = cancel.message_id AND e.deliver_at > clock_timestamp();
-
     WITH moved AS (
-        DELETE FROM outbox.waiting w
-        WHERE w.message_id = cancel.message_id AND w.kind = 'scheduled' AND w.deliver_at > clock_timestamp()
-        RETURNING w.*
-    ), settled AS (
-        INSERT INTO outbox.history
-        SELECT now(), 'discarded', session_user, id, enqueued_at, deliver_at, expires_at, size, attempts,
-               excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type, content_type,
-               content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes, properties
-        FROM moved
+        DELETE FROM outbox.scheduled s
+        WHERE s.id = ANY (ARRAY(SELECT m.id FROM outbox.message m WHERE m.message_id = cancel.message_id))
+          AND s.deliver_at > clock_timestamp()
+        RETURNING s.*
+    ), logged AS (
+        INSERT INTO outbox.audit (action, reason, event_id, message_id)
+        SELECT 'cancel', cancel.reason, moved.id, cancel.message_id FROM moved
     )
-    INSERT INTO outbox.audit (action, reason, event_id, message_id) SELECT 'cancel', reason, id, message_id FROM moved;
-    RETURN FOUND;
+    SELECT array_agg(ROW(moved.*)::outbox.delivery) INTO cancelled FROM moved;
+    RETURN outbox.write_receipts(cancelled, 'discarded', session_user) > 0;
 END
 $$;
 

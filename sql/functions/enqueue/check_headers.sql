@@ -22,7 +22,7 @@ BEGIN
     END IF;
 
     FOREACH name IN ARRAY ARRAY['CC', 'BCC'] LOOP
-        IF jsonb_typeof(headers -> name) <> 'array' OR headers -> name @? 'strict $[*] ? (@.type() != "string")' THEN
+        IF jsonb_typeof(headers -> name) <> 'array' OR headers -> name @@ 'strict $[*].type() != "string"' THEN
             RAISE invalid_parameter_value USING COLUMN = 'headers',
                 MESSAGE = format('outbox: %s in headers must be an array of strings', name),
                 DETAIL = 'RabbitMQ reads it as further routing keys.';

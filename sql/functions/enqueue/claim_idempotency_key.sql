@@ -6,7 +6,6 @@ DECLARE
     digest bytea := sha256(coalesce(body, ''));
     first  outbox.idempotency_key;
 BEGIN
-    PERFORM outbox.check_name('exchange', scope), outbox.check_name('idempotency_key', new_key);
     IF new_key = '' THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'outbox: idempotency_key is empty', HINT = 'Leave it NULL to enqueue without one.';

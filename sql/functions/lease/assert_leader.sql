@@ -6,8 +6,6 @@ BEGIN
     PERFORM pg_advisory_xact_lock_shared(outbox.lock_id('term'));
     -- A relay that froze before its COMMIT lets go even if its successor may not terminate it.
     SET LOCAL idle_in_transaction_session_timeout = '5s';
-    IF NOT EXISTS (SELECT FROM outbox.lease WHERE singleton AND epoch = my_epoch) THEN
-        RAISE SQLSTATE 'OB001' USING MESSAGE = 'another relay has taken over';
-    END IF;
+    PERFORM outbox.assert_epoch(my_epoch);
 END
 $$;

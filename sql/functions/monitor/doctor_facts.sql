@@ -1,24 +1,23 @@
 -- The database's part of `outbox-relay doctor`: its findings, and what to ask the broker.
 CREATE OR REPLACE FUNCTION outbox.doctor_facts() RETURNS json
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    facts json;
+BEGIN
     WITH finding AS (
         SELECT "check", level, detail, advice, command FROM outbox.health
         UNION ALL
-        SELECT 'grants', 'critical',
-               format('role %L lacks %s of the privileges of its profile, such as %s', role, count(*),
-                      min(privilege || ' on ' || object)),
-               'Grant the profile again, as the owner of the schema.',
-               'psql -c ' || outbox.shell_word(format('SELECT outbox.grant(%L, %L)', role, profile))
-        FROM outbox.missing_grants GROUP BY role, profile
+        SELECT * FROM outbox.schema_findings
     ), used AS (
         SELECT exchange, count(*) AS events, bool_or(cause = 'no_exchange') AS was_missing,
                bool_or(cause = 'no_exchange' AND in_review) AS needs_retry
-        FROM ((SELECT exchange, NULL AS cause, false AS in_review FROM outbox.event ORDER BY id LIMIT 10000)
+        FROM ((SELECT exchange, NULL AS cause, false AS in_review FROM outbox.delivery ORDER BY id LIMIT 10000)
               UNION ALL
-              (SELECT exchange, failures -> -1 ->> 'cause', false FROM outbox.waiting WHERE due_at IS NOT NULL
+              (SELECT exchange, failures -> -1 ->> 'cause', false FROM outbox.aside WHERE due_at IS NOT NULL
                ORDER BY due_at LIMIT 10000)
               UNION ALL
-              (SELECT exchange, cause, true FROM outbox.review ORDER BY id DESC LIMIT 10000)) sample
+              (SELECT exchange, cause, true FROM outbox.aside WHERE kind = 'review'
+               ORDER BY id DESC LIMIT 10000)) sample
         WHERE exchange <> ''
         GROUP BY exchange ORDER BY events DESC LIMIT 50
     )
@@ -43,4 +42,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 'command', 'outbox-relay review retry --cause no_exchange --exchange '
                     || outbox.shell_word(exchange)) END))
             FROM used))
+    INTO facts;
+    RETURN facts;
+END
 $$;

@@ -1,7 +1,8 @@
 -- All that `outbox-relay status` shows, in one snapshot. Durations are in seconds.
 CREATE OR REPLACE FUNCTION outbox.status() RETURNS json
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT json_build_object(
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN json_build_object(
         'database', current_database(),
         'at', now(),
         'relays', (SELECT coalesce(json_agg(r), '[]')
@@ -15,5 +16,6 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                           FROM generate_series(date_trunc('minute', now(), 'UTC') - interval '59 minutes', now(),
                                                '1 minute') AS minute
                           LEFT JOIN outbox.throughput t USING (minute)) m),
-        'health', (SELECT json_agg(h) FROM outbox.health h))
+        'health', (SELECT json_agg(h) FROM outbox.health h));
+END
 $$;

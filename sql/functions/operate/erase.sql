@@ -4,10 +4,11 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
-    keys      text[];
-    unsent    bigint;
-    erased    bigint;
-    inbox_ids bigint[];
+    ids         bigint[];
+    stamps      timestamptz[];
+    undelivered outbox.delivery[];
+    any_read    boolean;
+    erased      bigint;
 BEGIN
     PERFORM pg_advisory_xact_lock(outbox.lock_id('erase'));
 
@@ -17,57 +18,45 @@ BEGIN
             SELECT unnest(message_ids) COLLATE "C"
             UNION
             SELECT a.detail ->> 'new_message_id' FROM copy JOIN outbox.audit a USING (message_id)
-            WHERE a.detail ? 'new_message_id')
+            WHERE a.detail -> 'new_message_id' IS NOT NULL)
         SELECT message_id FROM copy);
     UPDATE outbox.idempotency_key SET fingerprint = '' WHERE message_id = ANY (message_ids);
 
-    -- A message that came without an id is known in review as inbox-N.
-    inbox_ids := ARRAY(
-        SELECT id FROM inbox.message WHERE message_id = ANY (message_ids)
-        UNION
-        SELECT id FROM inbox.message
-        WHERE message_id IS NULL
-          AND id = ANY (ARRAY(SELECT substring(unnest(message_ids) FROM '^inbox-([0-9]{1,18})$')::bigint)));
-    PERFORM inbox.finish(unnest(inbox_ids), NULL);
-
-    -- With this lock held, the only move left to the relay is into history, which is scrubbed last.
+    -- With this lock held, no message moves, and the relay can only settle a delivery.
     PERFORM outbox.lock_lines();
-    WITH from_event AS (
-        DELETE FROM outbox.event WHERE message_id = ANY (message_ids)
-        RETURNING id, enqueued_at, attempts, message_id, exchange, routing_key, ordering_key, failures
-    ), from_waiting AS (
-        DELETE FROM outbox.waiting WHERE message_id = ANY (message_ids)
-        RETURNING id, enqueued_at, attempts, message_id, exchange, routing_key, ordering_key, failures
-    ), from_review AS (
-        DELETE FROM outbox.review WHERE message_id = ANY (message_ids)
-        RETURNING id, enqueued_at, attempts, message_id, exchange, routing_key, ordering_key, failures
-    ), discarded AS (
-        INSERT INTO outbox.history (settled_at, outcome, settled_by, size, excused_attempts, payload_bytes, id,
-                                    enqueued_at, attempts, message_id, exchange, routing_key, ordering_key, failures)
-        SELECT now(), 'discarded', coalesce(actor, session_user), 0, 0, '', *
-        FROM (TABLE from_event UNION ALL TABLE from_waiting UNION ALL TABLE from_review) AS moved
-        RETURNING ordering_key
-    )
-    SELECT array_agg(ordering_key), (SELECT count(*) FROM from_event) INTO keys, unsent FROM discarded;
+    SELECT array_agg(id ORDER BY id), array_agg(enqueued_at ORDER BY id) INTO ids, stamps
+    FROM outbox.message WHERE message_id = ANY (message_ids);
 
-    DELETE FROM outbox.original WHERE message_id = ANY (message_ids);
-    WITH scrubbed AS (
-        UPDATE outbox.history SET payload = NULL, payload_bytes = NULL, headers = NULL, properties = NULL, size = 0
-        WHERE message_id = ANY (message_ids) AND num_nonnulls(payload, payload_bytes) = 1
-        RETURNING id, message_id
-    ), received AS (
-        UPDATE inbox.message SET payload = NULL, headers = NULL, properties = NULL
-        WHERE id = ANY (inbox_ids) AND payload IS NOT NULL
-        RETURNING NULL::bigint, message_id
+    WITH due AS (
+        DELETE FROM outbox.delivery d WHERE outbox.is_listed(id, enqueued_at, ids, stamps) RETURNING d
+    ), scheduled AS (
+        DELETE FROM outbox.scheduled s WHERE outbox.is_listed(id, enqueued_at, ids, stamps)
+        RETURNING ROW(s.*)::outbox.delivery
+    ), aside AS (
+        DELETE FROM outbox.aside a WHERE outbox.is_listed(id, enqueued_at, ids, stamps) RETURNING outbox.delivery_of(a)
     )
-    INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
-    SELECT 'erase', actor, reason, id, message_id FROM (TABLE scrubbed UNION ALL TABLE received) gone;
-    GET DIAGNOSTICS erased = ROW_COUNT;
-
-    PERFORM outbox.advance_lines(keys, at_once => true), outbox.ring();
-    IF unsent > 0 THEN
+    SELECT ARRAY(TABLE due UNION ALL TABLE scheduled UNION ALL TABLE aside), EXISTS (TABLE due)
+    INTO undelivered, any_read;
+    PERFORM outbox.discard(undelivered, actor);
+    IF any_read THEN
         PERFORM outbox.recall();
     END IF;
+
+    WITH scrubbed AS (
+        UPDATE outbox.message SET payload = NULL, payload_bytes = NULL, headers = NULL, properties = NULL, size = 0
+        WHERE outbox.is_listed(id, enqueued_at, ids, stamps) AND num_nonnulls(payload, payload_bytes) = 1
+        RETURNING id, message_id
+    ), scrubbed_v1 AS (
+        UPDATE outbox.history_v1 SET payload = NULL, payload_bytes = NULL, headers = NULL, properties = NULL, size = 0
+        WHERE message_id = ANY (message_ids) AND num_nonnulls(payload, payload_bytes) = 1
+        RETURNING id, message_id
+    )
+    INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
+    SELECT 'erase', actor, reason, id, message_id
+    FROM (TABLE scrubbed UNION ALL TABLE scrubbed_v1 UNION ALL SELECT * FROM inbox.erase(message_ids)) gone;
+    GET DIAGNOSTICS erased = ROW_COUNT;
+
+    DELETE FROM outbox.original WHERE message_id = ANY (message_ids);
     RETURN erased;
 END
 $$;

@@ -2,7 +2,9 @@
 CREATE OR REPLACE FUNCTION outbox.recall() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE outbox.recall_counter SET recalls = recalls + 1 WHERE singleton;
+    -- Any number that it has not had before will do, and this one does not start again when the table is emptied.
+    INSERT INTO outbox.recall_counter (recalls) VALUES (pg_current_xact_id()::text::bigint)
+    ON CONFLICT (singleton) DO UPDATE SET recalls = excluded.recalls;
     PERFORM outbox.ring();
 END
 $$;

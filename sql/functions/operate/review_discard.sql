@@ -4,30 +4,24 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
-    acted bigint[];
-    keys  text[];
+    acted     bigint[];
+    discarded outbox.delivery[];
 BEGIN
     PERFORM outbox.lock_lines();
 
-    PERFORM inbox.finish((failures -> 0 ->> 'inbox_id')::bigint, NULL) FROM outbox.review
-    WHERE id = ANY (ids) AND source = 'inbox';
-
     WITH moved AS (
-        DELETE FROM outbox.review r WHERE r.id = ANY (ids) RETURNING r.*
-    ), settled AS (
-        INSERT INTO outbox.history
-        SELECT now(), 'discarded', coalesce(actor, session_user), id, enqueued_at, deliver_at, expires_at, size,
-               attempts, excused_attempts, priority, message_id, exchange, routing_key, ordering_key, type,
-               content_type, content_encoding, correlation_id, reply_to, headers, failures, payload, payload_bytes,
-               properties
-        FROM moved
+        DELETE FROM outbox.aside a WHERE a.id = ANY (ids) AND a.review_since IS NOT NULL
+        RETURNING a.id, a.message_id, outbox.delivery_of(a) AS d
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
-        SELECT 'discard', actor, reason, id, message_id FROM moved
+        SELECT 'discard', actor, reason, id, message_id
+        FROM (SELECT id, message_id FROM moved
+              UNION ALL SELECT id, message_id FROM inbox.review_discard(ids, coalesce(actor, session_user))) gone
+        RETURNING event_id
     )
-    SELECT ARRAY(SELECT id FROM moved), ARRAY(SELECT ordering_key FROM moved) INTO acted, keys;
+    SELECT ARRAY(TABLE logged), ARRAY(SELECT d FROM moved) INTO acted, discarded;
 
-    PERFORM outbox.advance_lines(keys, at_once => true), outbox.ring();
+    PERFORM outbox.discard(discarded, actor);
     RETURN QUERY SELECT * FROM outbox.report(ids, acted, 'not in review');
 END
 $$;

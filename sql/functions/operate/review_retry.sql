@@ -5,26 +5,32 @@ SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bit
 #variable_conflict use_column
 DECLARE
     acted bigint[];
+    keys  text[];
 BEGIN
     PERFORM outbox.lock_lines();
 
     WITH moved AS (
-        DELETE FROM outbox.review r WHERE r.id = ANY (ids) AND r.source <> 'inbox' RETURNING r.*
-    ), queued AS (
-        INSERT INTO outbox.waiting
-        SELECT 'retry', now(), NULL, id, enqueued_at, deliver_at, expires_at, size, attempts, attempts, priority,
-               message_id, exchange, routing_key, ordering_key, type, content_type, content_encoding, correlation_id,
-               reply_to, headers, failures, payload, payload_bytes, properties
+        DELETE FROM outbox.aside a WHERE a.id = ANY (ids) AND a.review_since IS NOT NULL
+        RETURNING a.message_id, a.id, a.enqueued_at, a.deliver_at, a.expires_at, a.size, a.attempts, a.slot,
+                  a.destination, a.exchange, a.routing_key, a.ordering_key, a.failures
+    ), fresh AS (
+        SELECT id, enqueued_at, deliver_at, expires_at, size, attempts, attempts AS excused_attempts, slot, destination,
+               exchange, routing_key, ordering_key, failures
         FROM moved
+    ), early AS (
+        -- It was cancelled, and has been restored.
+        INSERT INTO outbox.scheduled SELECT * FROM fresh WHERE deliver_at > now() RETURNING ordering_key
+    ), queued AS (
+        INSERT INTO outbox.aside SELECT *, 'retry', now() FROM fresh WHERE (deliver_at > now()) IS NOT TRUE
     ), logged AS (
         INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
         SELECT 'retry', actor, reason, id, message_id
-        FROM (SELECT id, message_id FROM moved UNION ALL SELECT id, message_id FROM inbox.reopen(ids)) retried
+        FROM (SELECT id, message_id FROM moved UNION ALL SELECT id, message_id FROM inbox.review_retry(ids)) retried
         RETURNING event_id
     )
-    SELECT ARRAY(SELECT event_id FROM logged) INTO acted;
+    SELECT ARRAY(SELECT event_id FROM logged), ARRAY(TABLE early) INTO acted, keys;
 
-    PERFORM outbox.ring();
+    PERFORM outbox.advance_lines(keys, at_once => true), outbox.ring();
     RETURN QUERY SELECT * FROM outbox.report(ids, acted, 'not in review');
 END
 $$;

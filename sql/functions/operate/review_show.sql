@@ -1,13 +1,12 @@
--- A published event has no index on its id, and is found by message id, or through an action on it.
 CREATE OR REPLACE FUNCTION outbox.review_show(ids bigint[], message_ids text[] DEFAULT NULL)
 RETURNS SETOF jsonb
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
+    -- History from before schema version 2 has no index on its ids, and is found through an action on it.
     names text[] := message_ids || ARRAY(
-        SELECT message_id FROM outbox.review WHERE id = ANY (ids)
-        UNION SELECT message_id FROM outbox.waiting WHERE id = ANY (ids)
-        UNION SELECT message_id FROM outbox.event WHERE id = ANY (ids)
+        SELECT message_id FROM outbox.message WHERE id = ANY (ids)
+        UNION SELECT message_id FROM outbox.in_review WHERE id = ANY (ids)
         UNION SELECT message_id FROM outbox.audit WHERE event_id = ANY (ids));
 BEGIN
     RETURN QUERY
@@ -17,10 +16,8 @@ BEGIN
         'actions', (SELECT coalesce(jsonb_agg(a ORDER BY a.id), '[]') FROM outbox.audit a
                     WHERE a.event_id = d.id AND a.message_id = d.message_id),
         'blocks', (SELECT jsonb_build_object('events', count(*), 'next',
-                                             coalesce(jsonb_agg(message_id) FILTER (WHERE n <= 5), '[]'))
-                   FROM (SELECT w.message_id, row_number() OVER (ORDER BY w.id) AS n FROM outbox.waiting w
-                         WHERE s.state IN ('review', 'retrying') AND w.ordering_key = d.ordering_key
-                           AND w.kind <> 'scheduled' AND w.id > d.id) behind))
+                                             coalesce(jsonb_agg(name) FILTER (WHERE n <= 5), '[]'))
+                   FROM outbox.events_behind(d.id) WHERE s.state IN ('review', 'retrying')))
     FROM outbox.event_detail d JOIN outbox.event_status s USING (message_id, id)
     WHERE d.message_id = ANY (names) AND s.message_id = ANY (names)
       AND (d.id = ANY (ids) OR d.message_id = ANY (message_ids))

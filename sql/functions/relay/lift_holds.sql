@@ -13,7 +13,7 @@ BEGIN
             SELECT oldest.id
             FROM (SELECT w.id, sum(w.size)
                   OVER (ORDER BY w.hold_id, w.id ROWS UNBOUNDED PRECEDING) - w.size AS bytes_before
-                  FROM outbox.waiting w WHERE w.hold_id BETWEEN lifted_id AND lifted_id
+                  FROM outbox.aside w WHERE w.hold_id BETWEEN lifted_id AND lifted_id
                   ORDER BY w.hold_id, w.id LIMIT max_events) oldest
             WHERE oldest.bytes_before < max_bytes);
         EXIT WHEN cardinality(ids) > 0;

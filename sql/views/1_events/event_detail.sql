@@ -8,23 +8,23 @@ SELECT e.id, e.message_id, e.exchange, e.routing_key, e.ordering_key, e.enqueued
                    'payload', o.payload::text,
                    'payload_base64', replace(encode(o.payload_bytes, 'base64'), chr(10), '')) ORDER BY o.edit_id), '[]')
         FROM outbox.original o WHERE o.message_id = e.message_id AND o.enqueued_at = e.enqueued_at) AS originals,
-       e.place, replace(encode(e.properties, 'base64'), chr(10), '') AS properties_base64
-FROM (SELECT 'event' AS place, id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
-             priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures, properties FROM outbox.event
+       e.place, replace(encode(e.properties, 'base64'), chr(10), '') AS properties_base64, e.destination
+FROM (SELECT CASE WHEN kind = 'due' THEN 'event' WHEN kind = 'review' THEN 'review'
+                  WHEN kind IN ('published', 'expired', 'discarded') THEN 'history' ELSE 'waiting' END AS place,
+             id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at, priority, type,
+             content_type, content_encoding, correlation_id, reply_to, headers::jsonb, payload, payload_bytes, attempts,
+             failures, properties, destination
+      FROM outbox.known
       UNION ALL
-      SELECT 'waiting', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
-             priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures, properties FROM outbox.waiting
-      UNION ALL
-      SELECT 'review', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
-             priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures, properties FROM outbox.review
-      UNION ALL
-      SELECT 'history', id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at,
-             priority, type, content_type, content_encoding, correlation_id, reply_to, headers, payload, payload_bytes,
-             attempts, failures, properties FROM outbox.history) e;
+      SELECT 'inbox', NULL, name, exchange, routing_key, ordering_key, received_at, NULL, NULL, priority, type,
+             content_type, content_encoding, correlation_id, reply_to, headers, NULL, payload, NULL, NULL, properties,
+             NULL
+      -- In two parts, so that a message id is found by its index.
+      FROM (SELECT message_id AS name, * FROM inbox.message WHERE message_id IS NOT NULL
+            UNION ALL SELECT 'inbox-' || id, * FROM inbox.message WHERE message_id IS NULL) m
+      WHERE NOT EXISTS (SELECT FROM inbox.review r WHERE r.message = m.id)) e;
 
 COMMENT ON VIEW outbox.event_detail IS
-    'Every event in full, payload included, in a form that JSON can carry without loss. Look events up by message_id.';
-COMMENT ON COLUMN outbox.event_detail.place IS 'The table that holds the event.';
+    'Every event in full, payload included, in a form that JSON can carry without loss. Look events up by message_id '
+    'or ordering_key.';
+COMMENT ON COLUMN outbox.event_detail.place IS 'event, waiting, review, history, or inbox for a message received.';

@@ -58,11 +58,10 @@ finding (name, level, value, detail, advice, command) AS (
     FROM outbox.queues WHERE NOT present OR held OR depth >= warn_depth HAVING count(*) > 0
 
     UNION ALL
-    (SELECT 'inbox', 'warning', round(extract(epoch FROM now() - oldest)),
-            format('a message of queue %L has waited %s for a worker', queue, outbox.span_text(now() - oldest)),
+    (SELECT 'inbox', 'warning', round(extract(epoch FROM now() - due_at)),
+            format('a message of queue %L has waited %s for a worker', queue, outbox.span_text(now() - due_at)),
             'Start the inbox''s workers, or more of them; see inbox.backlog.', NULL
-     FROM inbox.policy, LATERAL (SELECT min(due_at) FROM inbox.pending p WHERE p.queue = policy.queue) AS due (oldest)
-     WHERE oldest < now() - interval '1 minute' ORDER BY oldest LIMIT 1)
+     FROM inbox.oldest_due() WHERE due_at < now() - interval '1 minute')
 
     UNION ALL
     SELECT 'lag', CASE WHEN lag < interval '1 minute' THEN 'ok'
@@ -77,22 +76,23 @@ finding (name, level, value, detail, advice, command) AS (
     UNION ALL
     SELECT 'retrying', 'warning', retrying,
            format('%s failed and will be tried again; for instance: %s', retrying,
-                  (SELECT failures -> -1 ->> 'reason' FROM outbox.waiting WHERE kind = 'retry' AND due_at IS NOT NULL
-                   ORDER BY due_at LIMIT 1)),
+                  (SELECT failures -> -1 ->> 'reason' FROM outbox.aside WHERE kind BETWEEN 'retry' AND 'retry'
+                   ORDER BY kind, id LIMIT 1)),
            'Mend the cause, and they go through by themselves.', NULL
     FROM totals WHERE retrying > 0
 
     UNION ALL
     SELECT 'review', 'warning', review,
-           format('%s in review; the oldest: %s', review, (SELECT last_error FROM outbox.review ORDER BY id LIMIT 1)),
+           format('%s in review; the oldest: %s', review,
+                  (SELECT last_error FROM outbox.in_review ORDER BY id LIMIT 1)),
            'Mend the cause and retry them, or edit or discard them.', 'outbox-relay review groups'
     FROM totals WHERE review > 0
 
     UNION ALL
     SELECT 'blocked_keys', CASE WHEN example.in_review THEN 'critical' ELSE 'warning' END, totals.behind_key,
-           format('%s waiting behind an earlier event; key %L is blocked by event %s, %s', totals.behind_key,
-                  example.ordering_key, example.id, CASE WHEN example.in_review THEN 'in review'
-                      ELSE 'being retried' END),
+           format('%skey %L is blocked by %s, %s', nullif(totals.behind_key, 0) || ' waiting behind an earlier event; ',
+                  example.ordering_key, coalesce('event ' || example.id, 'a message in the inbox'),
+                  CASE WHEN example.in_review THEN 'in review' ELSE 'being retried' END),
            'outbox.blocked_keys lists them all. A key moves on when its first event is published or discarded.',
            CASE WHEN example.in_review THEN 'outbox-relay review retry ' || example.id END
     FROM totals, outbox.blocked_example() example
@@ -105,16 +105,29 @@ finding (name, level, value, detail, advice, command) AS (
      FROM outbox.old_transactions WHERE age > interval '5 minutes' ORDER BY age DESC LIMIT 1)
 
     UNION ALL
-    (SELECT 'table_size', CASE WHEN bytes > mark THEN 'warning' ELSE 'ok' END, bytes,
-            format('%s takes %s', name, pg_size_pretty(bytes)), advice, NULL
-     FROM (VALUES ('outbox.event', 2^31, 'If the backlog is small, this is bloat: see the vacuum check. VACUUM FULL '
-                                         'returns the space, and blocks writers while it runs.'),
-                  ('outbox.waiting', 2^31, 'See outbox.backlog for what is waiting.'),
-                  ('outbox.review', 2^31, 'Retry or discard what is in review.'),
-                  ('outbox.history', 2^36, 'Shorten history.keep.'),
-                  ('outbox.idempotency_key', 2^34, 'Shorten idempotency.keep.')) AS limits (name, mark, advice),
-          pg_total_relation_size(name::regclass) AS bytes
-     ORDER BY bytes / mark DESC LIMIT 1)
+    (SELECT 'table_size', CASE WHEN size.bytes > mark THEN 'warning' ELSE 'ok' END, size.bytes,
+            CASE WHEN name <> 'history' THEN format('%s takes %s; ', name, pg_size_pretty(size.bytes)) ELSE '' END
+                || format('history takes %s, and will take %s at the current rate%s', pg_size_pretty(history.bytes),
+                          pg_size_pretty(history.projected),
+                          CASE WHEN history.projected > history.max_bytes
+                               THEN ', but history.max_size ends it at ' || pg_size_pretty(history.max_bytes) END),
+            advice, NULL
+     FROM outbox.history_size() history,
+          LATERAL (VALUES
+              ('outbox.delivery', 2^31, 'If the backlog is small, this is bloat: see the vacuum check. VACUUM FULL '
+                                        'returns the space, and blocks writers while it runs.'),
+              ('outbox.aside', 2^31, 'See outbox.backlog for what is waiting, or in review.'),
+              ('outbox.idempotency_key', 2^34, 'Shorten idempotency.keep.'),
+              -- A slot's worth past history.max_size is how that works, and more means that something is in the way.
+              ('history', coalesce(history.max_bytes * 1.5, 2^36),
+               CASE WHEN history.max_bytes IS NULL
+                    THEN 'Shorten history.keep; or set history.max_size to what the disk has room for.'
+                    ELSE 'A backlog, a pg_dump or another long transaction keeps it from shrinking.' END))
+              AS limits (name, mark, advice),
+          LATERAL (SELECT CASE WHEN name <> 'history' THEN pg_total_relation_size(to_regclass(name))
+                               WHEN history.max_bytes IS NULL THEN greatest(history.bytes, history.projected)
+                               ELSE history.bytes END) AS size (bytes)
+     ORDER BY size.bytes / mark DESC LIMIT 1)
 
     UNION ALL
     SELECT 'pooler', 'notice', 1, format('relay %s reaches the database through a pooler', name),

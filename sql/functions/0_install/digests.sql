@@ -1,0 +1,21 @@
+-- A digest of each function, view and trigger as it is now. A trigger counts as a part of its table.
+-- The settings are those that change how PostgreSQL prints a definition.
+CREATE OR REPLACE FUNCTION outbox.digests() RETURNS jsonb
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off SET DateStyle = ISO
+SET IntervalStyle = postgres SET TimeZone = UTC SET bytea_output = hex SET standard_conforming_strings = on
+SET extra_float_digits = 1 AS $$
+    SELECT jsonb_object_agg(name, digest)
+    FROM (SELECT o.name, left(md5(string_agg(part.definition, '' ORDER BY part.definition COLLATE "C")), 12) AS digest
+          FROM outbox.own_objects() o,
+               LATERAL (SELECT pg_get_functiondef(o.oid) WHERE o.kind = 'FUNCTION'
+                        UNION ALL
+                        SELECT pg_get_viewdef(o.oid) || ARRAY(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                                                              WHERE adrelid = o.oid ORDER BY adnum)::text
+                        WHERE o.kind = 'TABLE'
+                        UNION ALL
+                        SELECT pg_get_triggerdef(t.oid) || t.tgenabled::text FROM pg_trigger t
+                        WHERE o.kind = 'TABLE' AND t.tgrelid = o.oid
+                          AND t.tgname IN ('insert_event', 'commit_event')) AS part (definition)
+          WHERE part.definition IS NOT NULL AND o.name <> 'outbox.installed()'
+          GROUP BY o.name) each_name
+$$;

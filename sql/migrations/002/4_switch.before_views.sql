@@ -1,0 +1,47 @@
+-- The application's writers wait from here to the commit, while views take the names of version 1's tables.
+
+-- No table has rows in a new installation, so that a dump of data alone can be restored into one.
+ALTER TABLE outbox.lease DROP epoch, ADD vacant_since timestamptz;
+DELETE FROM outbox.lease WHERE vhost IS NULL;
+UPDATE outbox.lease SET relay_id = NULL;
+DELETE FROM outbox.recall_counter;
+ALTER TABLE outbox.migration DROP CONSTRAINT migration_pkey, REPLICA IDENTITY FULL;
+
+COMMENT ON TABLE outbox.lease IS 'Which relay publishes, and to which vhost.';
+COMMENT ON TABLE outbox.migration IS 'When each migration was applied. The version itself is in outbox.installed.';
+
+-- Users' own views would follow the old tables to their new names.
+PERFORM set_config('outbox.users_views', coalesce(jsonb_object_agg(v.oid::regclass, format(
+            'CREATE OR REPLACE %s VIEW %s %s AS %s', CASE v.relkind WHEN 'm' THEN 'MATERIALIZED' END, v.oid::regclass,
+            'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid))), '{}')::text, true)
+FROM pg_class v
+WHERE NOT outbox.is_ours(v.oid) AND v.oid IN (
+    SELECT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
+    WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass
+      AND d.refobjid = ANY ('{outbox.event, outbox.waiting, outbox.review, outbox.history}'::regclass[]));
+
+PERFORM outbox.catch_up_with_version_1(and_lock => true);
+DROP FUNCTION outbox.catch_up_with_version_1, outbox.copy_version_1;
+
+-- What was cancelled after it had been copied is in the old history.
+WITH cancelled AS (
+    DELETE FROM outbox.scheduled s
+    WHERE s.id = ANY (ARRAY(SELECT id FROM outbox.history WHERE outcome = 'discarded'
+                            AND id >= (SELECT min(id) FROM outbox.scheduled)))
+      AND NOT EXISTS (SELECT FROM outbox.waiting w WHERE w.id = s.id)
+    RETURNING s.id
+)
+DELETE FROM outbox.message_0 WHERE id = ANY (ARRAY(TABLE cancelled));
+
+ALTER SEQUENCE outbox.event_id_seq RENAME TO event_v1_id_seq;
+-- The relay's cursor relies on ids being drawn one at a time, under a lock that lasts to the commit.
+CREATE SEQUENCE outbox.event_id_seq CACHE 1;
+PERFORM setval('outbox.event_id_seq', last_value, is_called) FROM outbox.event_v1_id_seq;
+
+ALTER TABLE outbox.event RENAME TO event_v1;
+ALTER TABLE outbox.waiting RENAME TO waiting_v1;
+ALTER TABLE outbox.review RENAME TO review_v1;
+-- defines TABLE outbox.history_v1
+ALTER TABLE outbox.history RENAME TO history_v1;
+
+COMMENT ON TABLE outbox.history_v1 IS 'History from before schema version 2. Nothing is added, and it ages out.';
