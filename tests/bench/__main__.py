@@ -36,6 +36,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keys", type=positive, help="ordering keys, likewise")
     parser.add_argument("--only", type=lambda text: text.split(","), default=names, metavar="NAME,...",
                         help=f"the contenders to run, from {', '.join(names)}")
+    parser.add_argument("--no-warm-up", action="store_true", help="start at once, to try a scenario out")
     options = parser.parse_args()
     if unknown := [name for name in options.only if name not in names]:
         parser.error(f"there is no contender {unknown[0]!r}; choose from {', '.join(names)}")
@@ -90,7 +91,8 @@ def main() -> None:
             contender.prepare()
     with start_servers() as servers:
         print(f"{describe_machine(servers)}; µs are CPU time for each event")
-        warm_up(servers)
+        if not options.no_warm_up:
+            warm_up(servers)
         for scenario in scenarios:
             print(f"\n{scenario.name}: {scenario.summary}; {scenario.workload}; medians of {scenario.repeats}",
                   flush=True)

@@ -2,7 +2,8 @@
 import abc
 import shutil
 import subprocess
-from dataclasses import KW_ONLY, dataclass
+import time
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from bench.stage import Stage
@@ -11,8 +12,11 @@ from support.wait import wait_until
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LOG = "contender.log"
+POLL_S = 0.25
+PATIENCE_S = 1800
 
 RELAY = "outbox-relay"
+RELEASED = "0.1.0"
 LIMIT = "limit"
 
 Process = subprocess.Popen[bytes]
@@ -51,6 +55,8 @@ class Relay(Contender):
     settings: tuple[tuple[str, str], ...] = ()  # variables, without OUTBOX_
 
     program = BUILD / "outbox-relay"
+    due_table = "outbox.delivery"  # has a row for each event that is due, and is cheap to poll
+    payload_table = "outbox.message"  # is the last to hold a payload
 
     def prepare(self) -> None:
         require_built(self.program)
@@ -83,6 +89,31 @@ class Relay(Contender):
                    "the relay to lead")
         return process
 
+    def work_until(self, stage: Stage, condition_sql: str, **settings: str) -> None:
+        """Run with these further settings, and stop once the condition holds."""
+        process = replace(self, settings=(*self.settings, *settings.items())).start(stage, Workload(0))
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            time.sleep(POLL_S)
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{self.label} did not reach {condition_sql}\n{stage.workspace.read(LOG)[-4000:]}")
+            if stage.one(f"SELECT {condition_sql}"):
+                break
+        process.terminate()
+        process.wait()
+
+    def work_off(self, stage: Stage, **settings: str) -> None:
+        """Run until each event that is due has been settled or set aside."""
+        self.work_until(stage, f"NOT EXISTS (SELECT FROM {self.due_table})", **settings)
+
+
+class Released(Relay):
+    """The first release, for the targets that are a share of what it took."""
+
+    program = BUILD / "released" / "outbox-relay"
+    due_table = "outbox.event"
+    payload_table = "outbox.history"
+
 
 @dataclass(frozen=True)
 class TroubledRelay(Relay):
@@ -97,6 +128,25 @@ class TroubledRelay(Relay):
     def route_sql(self) -> str:
         choices = ((f"'{self.exchange}'", "''"), (f"'{self.routing_key}'", f"'{QUEUE}'"), ("'bad' || n", "key"))
         return ", ".join(f"CASE mod(n, 100) WHEN 0 THEN {bad} ELSE {good} END" for bad, good in choices)
+
+
+class BareTable(Contender):
+    """What a team would write for itself: no history, no checks, and no index but the primary key."""
+
+    definition = """
+        CREATE TABLE bare (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, message_id uuid NOT NULL DEFAULT gen_random_uuid(),
+            created_at timestamptz NOT NULL DEFAULT now(), exchange text NOT NULL, routing_key text NOT NULL,
+            ordering_key text, payload json NOT NULL)"""
+
+    def prepare(self) -> None:
+        """The table is all there is."""
+
+    def load(self, stage: Stage, workload: Workload) -> None:
+        stage.execute(self.definition)
+
+    def start(self, stage: Stage, workload: Workload) -> Process:
+        raise RuntimeError("a bare table has no publisher")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The servers, and a fresh database and queue on them for each run."""
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from support.wait import wait_until
 from support.workspace import Workspace
 
 DATABASE = "bench"
+SINK = "sink"
 
 # Durability is stock. The sizes keep a backlog in memory and a checkpoint out of the timed part.
 POSTGRES_SETTINGS = {
@@ -75,6 +76,20 @@ class Stage:
         self.channel.queue_declare(name, durable=True, arguments={"x-queue-type": queue_type})
         yield
         self.channel.queue_delete(name)
+
+    @contextlib.contextmanager
+    def on_own_server(self, settings: dict[str, str]) -> Iterator["Stage"]:
+        """The same stage, with its database on a new server that has stock settings but for these."""
+        with Postgres(settings) as postgres:
+            postgres.ask(f"CREATE DATABASE {DATABASE}")
+            yield replace(self, servers=replace(self.servers, postgres=postgres), database_url=postgres.url(DATABASE))
+
+    @contextlib.contextmanager
+    def sink(self) -> Iterator[None]:
+        """A queue named SINK that keeps nothing, for filling history."""
+        self.channel.queue_declare(SINK, durable=True, arguments={"x-queue-type": "classic", "x-max-length": 0})
+        yield
+        self.channel.queue_delete(SINK)
 
 
 def connect_broker(url: str) -> pika.BlockingConnection:

@@ -14,19 +14,25 @@ COMPARISONS = {"at least": operator.ge, "above": operator.gt, "at most": operato
 
 @dataclass(frozen=True)
 class Metric:
-    """The median of a figure, or its ratio to the same figure of the contender `relative_to`."""
+    """The median of a figure, or its ratio to the same figure of the contender `relative_to`.
+
+    With `over`, it is the ratio to that other figure of the same contender.
+    """
 
     title: str
     figure: str
     format: str
     relative_to: str | None = None
+    over: str | None = None
 
     def of(self, name: str, results: Results) -> float | None:
         """None if a contender that it needs was not run."""
         if name not in results or (self.relative_to and self.relative_to not in results):
             return None
-        base = results[self.relative_to].median(self.figure) if self.relative_to else 1.0
-        return results[name].median(self.figure) / base
+        value = results[name].median(self.figure)
+        if self.relative_to or self.over:
+            return value / results[self.relative_to or name].median(self.over or self.figure)
+        return value
 
 
 @dataclass(frozen=True)

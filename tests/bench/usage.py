@@ -1,6 +1,9 @@
 """What running processes have used, from /proc."""
 import os
 from pathlib import Path
+from typing import Any
+
+import psycopg
 
 from bench.contenders import Process
 from bench.stage import Stage
@@ -19,6 +22,15 @@ def cpu_seconds(pid: int) -> float:
         if pid in (int(stat.parent.name), int(fields[1])):
             ticks += sum(map(int, fields[11:15]))  # utime, stime, cutime, cstime
     return ticks / TICKS_PER_S
+
+
+def ended_children_cpu_seconds(pid: int) -> float:
+    """Of a postmaster, this is the work of the backends that have ended, without that of its background processes."""
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[13:15])) / TICKS_PER_S
+
+
+def backend_cpu_us(connection: psycopg.Connection[Any]) -> float:
+    return int(Path(f"/proc/{connection.info.backend_pid}/schedstat").read_text().split()[0]) / 1000
 
 
 def peak_megabytes(pid: int) -> float:
