@@ -22,9 +22,9 @@ LOOK_UPS = {
     "a chosen message id": "SELECT * FROM outbox.event_status WHERE message_id = '{chosen_id}'",
     "an event in full": "SELECT * FROM outbox.event_detail WHERE message_id = '{default_id}'",
     "an order's key": "SELECT * FROM outbox.event_status WHERE ordering_key = '{order}'",
-    "a customer's key": "SELECT * FROM outbox.event_status WHERE ordering_key = 'customer-17'",
-    "a customer's key in full": "SELECT * FROM outbox.event_detail WHERE ordering_key = 'customer-17'",
-    "history_find by key": "SELECT * FROM outbox.history_find(ordering_key => 'customer-17')",
+    "a customer's key": "SELECT * FROM outbox.event_status WHERE ordering_key = 'customer-0'",
+    "a customer's key in full": "SELECT * FROM outbox.event_detail WHERE ordering_key = 'customer-0'",
+    "history_find by key": "SELECT * FROM outbox.history_find(ordering_key => 'customer-0')",
 }
 
 

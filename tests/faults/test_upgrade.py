@@ -159,7 +159,7 @@ def test_every_role_can_still_do_its_job(old):
     old.upgrade()
     urls = {profile: old.postgres.url(old.name, role) for profile, role in roles.items()}
     old.broker.queue("in")
-    old.relay(CONFIG, database_url=urls["relay"])
+    old.relay(inbox_queues="in", retry_max_attempts="1", database_url=urls["relay"])
 
     application = old.connect(autocommit=True, user=roles["application"])
     old.enqueue("in", on=application)
