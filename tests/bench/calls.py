@@ -29,11 +29,7 @@ CALLS = {
 OTHERS = ("INSERT", "COPY", "adopt, taking over", "INSERT, adopted", "replay", "inbox.take and complete",
           "pruning the inbox", "dead-letter drain")
 
-
-def until_null(call: str) -> str:
-    return f"""DO $$ DECLARE reached timestamptz := '-infinity'; BEGIN
-                   WHILE reached IS NOT NULL LOOP reached := {call}(0, reached); COMMIT; END LOOP;
-               END $$"""
+PRUNE_INBOX = "DO $$ BEGIN WHILE inbox.prune(0, 0, 0) LOOP COMMIT; END LOOP; END $$"
 
 
 def in_transactions(expression: str, count: int) -> str:
@@ -68,7 +64,7 @@ def call(stage: Stage, relay: Relay, workload: Workload) -> Figures:
     fill_inbox(stage, relay, workload)
     with stage.connect() as worker:
         measure("inbox.take and complete", lambda: work_off(worker, workload.count))
-    measure("pruning the inbox", lambda: stage.execute(until_null("inbox.prune")))
+    measure("pruning the inbox", lambda: stage.execute(PRUNE_INBOX))
     fill_queue(stage, workload)
     measure("dead-letter drain", lambda: relay.work_until(
         stage, f"count(*) = {workload.count} FROM outbox.aside", DEAD_LETTERS_QUEUES=QUEUE))

@@ -36,6 +36,83 @@ RIGHTS = f"""
 
 # Who may do what with which objects. Every object of both schemas is named, so a new one needs a decision here.
 EXPECTED = [
+    ("application consumer monitor relay operator", "USAGE", "inbox outbox"),
+    ("application monitor relay operator", "EXECUTE", "outbox.installed() outbox.schema_version()"),
+    ("application monitor relay operator", "SELECT", "outbox.event_status"),
+    ("consumer monitor relay operator", "SELECT", "inbox.backlog inbox.blocked_keys"),
+    ("monitor relay operator", "EXECUTE", """
+        inbox.oldest_due() outbox.blocked_example() outbox.doctor_facts() outbox.history_size() outbox.lock_id()
+        outbox.privileges_of() outbox.review_find() outbox.shell_word() outbox.span_text() outbox.status()
+        outbox.topic_regex() outbox.topic_test() outbox.totals()"""),
+    ("monitor relay operator", "SELECT", """
+        outbox.attempt outbox.backlog outbox.blocked_keys outbox.health outbox.hold outbox.in_review
+        outbox.missing_grants outbox.old_transactions outbox.queues outbox.relays outbox.review_summary
+        outbox.throughput"""),
+    ("application operator", "EXECUTE", "outbox.cancel()"),
+    ("consumer operator", "SELECT", "inbox.message inbox.work"),
+    ("monitor relay",
+     "SELECT (attempts, cause, destination, enqueued_at, exchange, id, last_error, message_id, ordering_key, "
+     "review_since, routing_key, size, source)", "outbox.review"),
+    ("application", "EXECUTE", """
+        outbox.add_event() outbox.adopt_columns() outbox.adopt_field() outbox.adopt_function()
+        outbox.adopt_script() outbox.as_json() outbox.disown_script() outbox.enqueue() outbox.enqueue_bytes()
+        outbox.is_ours() outbox.refuse_insert() outbox.run_script() outbox.set_trace_context()"""),
+    ("application",
+     "INSERT (content_encoding, content_type, correlation_id, deliver_at, exchange, expires_at, headers, "
+     "message_id, ordering_key, payload, payload_bytes, priority, reply_to, routing_key, type)", "outbox.event"),
+    ("application", "SELECT (application)", "outbox.profile"),
+    ("application", "SELECT (id, message_id)", "outbox.event"),
+    ("consumer", "EXECUTE", """
+        inbox.begin_effect() inbox.complete() inbox.end_effect() inbox.fail() inbox.first_time() inbox.is_newer()
+        inbox.note_version() inbox.take()"""),
+    ("consumer", "SELECT (consumer)", "outbox.profile"),
+    ("monitor", "SELECT (monitor)", "outbox.profile"),
+    ("operator", "EXECUTE", """
+        outbox.discarded_find() outbox.erase() outbox.forget_vhost() outbox.history_find() outbox.pause()
+        outbox.replay() outbox.resume() outbox.review_absent() outbox.review_discard() outbox.review_edit()
+        outbox.review_restore() outbox.review_retry() outbox.review_show() outbox.source_of()"""),
+    ("operator", "SELECT", """
+        outbox.audit outbox.event outbox.event_detail outbox.history outbox.original outbox.review outbox.waiting"""),
+    ("operator", "SELECT (operator)", "outbox.profile"),
+    ("relay", "EXECUTE", """
+        inbox.prune() inbox.receive() inbox.set_policy() outbox.arm_bell() outbox.begin_term()
+        outbox.ended_writers() outbox.evict_former_terms() outbox.fail() outbox.fetch() outbox.heartbeat()
+        outbox.ids_between() outbox.lines_ahead() outbox.listen() outbox.note_depths() outbox.open_writers()
+        outbox.outlook() outbox.park() outbox.prune_audit() outbox.prune_history() outbox.prune_history_v1()
+        outbox.prune_idempotency_keys() outbox.prune_originals() outbox.release() outbox.resign() outbox.settle()
+        outbox.stall() outbox.take_dead_letters() outbox.tidy() outbox.turn_ring()"""),
+    ("relay", "SELECT (relay)", "outbox.profile"),
+    # For the owner alone.
+    ("", "", """
+        inbox.message_id_seq inbox.payload_cursor inbox.payload_spared inbox.pending inbox.policy inbox.reminder
+        inbox.reminder_n_seq inbox.review inbox.seen inbox.token inbox.version outbox.aside outbox.audit_id_seq
+        outbox.current_slot outbox.delivery outbox.elsewhere outbox.epoch outbox.event_id_seq outbox.excess_grants
+        outbox.grantee outbox.history_v1 outbox.hold_id_seq outbox.id_mark outbox.idempotency_key outbox.known
+        outbox.lease outbox.line_head outbox.message outbox.message_N outbox.message_kept outbox.migration
+        outbox.original_edit_id_seq outbox.queue_depth outbox.recall_counter outbox.receipt outbox.relay
+        outbox.retention outbox.role_profile outbox.scheduled outbox.schema_findings outbox.settled outbox.slot
+        outbox.traffic outbox.undelivered outbox.unsettled"""),
+    ("", "", """
+        inbox.advance() inbox.announce() inbox.blocked_example() inbox.delays_ms() inbox.drop_contents()
+        inbox.drop_originals() inbox.erase() inbox.heed_reminders() inbox.let_go() inbox.line_of()
+        inbox.lock_arrivals() inbox.mend_sequence() inbox.move_on() inbox.name_of() inbox.need_for()
+        inbox.next_in_line() inbox.note_failure() inbox.prune_messages() inbox.prune_payloads() inbox.queues_due()
+        inbox.report() inbox.required() inbox.review_discard() inbox.review_edit() inbox.review_restore()
+        inbox.review_retry() inbox.withdraw() outbox.admit_only_owner() outbox.advance_lines()
+        outbox.altered_definitions() outbox.are_plain_headers() outbox.assert_epoch() outbox.assert_leader()
+        outbox.block_of() outbox.census() outbox.check_header_value() outbox.check_headers() outbox.check_name()
+        outbox.check_payload() outbox.check_properties() outbox.claim_idempotency_key() outbox.clear_slot()
+        outbox.commit_event() outbox.convert_discarded_v1() outbox.count_traffic() outbox.deliveries_in()
+        outbox.delivery_of() outbox.digests() outbox.discard() outbox.drop_definitions() outbox.empty_slot()
+        outbox.events_behind() outbox.expire_aside() outbox.first_in_line() outbox.forget_receipts()
+        outbox.give_profile() outbox.give_up_slot() outbox.grant() outbox.history_reach() outbox.hold_is_over()
+        outbox.hold_on() outbox.ids_in_use() outbox.insert_into_event() outbox.is_listed() outbox.last_action()
+        outbox.least_next_id() outbox.lift_holds() outbox.lock_lines() outbox.mend_and_draw_id() outbox.mend_ids()
+        outbox.mend_sequences() outbox.message_of() outbox.new_epoch() outbox.new_message_id() outbox.next_id()
+        outbox.note_installed() outbox.own_objects() outbox.put_in_review() outbox.recall()
+        outbox.release_scheduled() outbox.renew_grants() outbox.report() outbox.revoke() outbox.revoke_defaults()
+        outbox.rights_are_lost() outbox.rights_held() outbox.ring() outbox.slot_now() outbox.slot_sizes()
+        outbox.take_away() outbox.truncate_if_free() outbox.with_trace_context() outbox.write_receipts()"""),
 ]
 
 
