@@ -49,7 +49,7 @@ def test_history_and_its_disk_space_go_after_history_keep_and_not_before(stack):
     settled_at = stack.wait_for_state(enqueue(stack, "last"), "published")["settled_at"]
     assert stored_bytes(stack) > empty + MIB
     assert wait_until_gone(stack, "last") - settled_at >= datetime.timedelta(seconds=3)
-    wait_until(lambda: stored_bytes(stack) < empty + MIB / 4, "the space to be returned", PATIENCE_S)
+    wait_until(lambda: stored_bytes(stack) < empty + MIB // 4, "the space to be returned", PATIENCE_S)
 
 
 def test_undelivered_events_neither_keep_history_nor_go_with_it(stack):
