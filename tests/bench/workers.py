@@ -1,5 +1,6 @@
 """What the inbox costs its workers."""
 import time
+from dataclasses import replace
 from typing import Any
 
 import pika
@@ -54,7 +55,7 @@ def take_behind_hot_key(stage: Stage, relay: Relay, workload: Workload) -> Figur
     """
     figures = {}
     relay.migrate(stage)
-    fill_inbox(stage, relay, workload, "other")
+    fill_inbox(stage, relay, replace(workload, keys=1), "other")
     with stage.connect() as worker:
         worker.execute("SELECT FROM inbox.take('another queue')")  # a worker's session has its plans already
         for level in ISOLATION_LEVELS:

@@ -1,5 +1,6 @@
 """The id sequence starts again, while the events that had its first ids are still kept."""
 import json
+from collections import Counter
 
 import pytest
 
@@ -20,7 +21,7 @@ def by_key(message_ids):
     return {key: [each for each in message_ids if int(each.split()[1]) % KEYS == key] for key in range(KEYS)}
 
 
-def receive(stack, count):
+def receive(stack, count=None):
     messages = stack.broker.take("q", count)
     assert [message.id for message in messages if json.loads(message.body) != message.id] == []
     return [message.id for message in messages]
@@ -44,7 +45,11 @@ def test_reissued_ids_fail_no_enqueue_mix_up_no_payload_and_reorder_no_key(stack
     sent += load(stack, "large", LARGE) + load(stack, "after", 100)
     if relay_is == "stopped":
         stack.relay(retry_max_attempts="1")
-    assert by_key(receive(stack, len(sent))) == by_key(sent)
+    stack.wait_for_states(published=len(published + sent), review=1, blocked=10)
+    arrived = receive(stack)
+    assert by_key(list(dict.fromkeys(arrived))) == by_key(sent)
+    # A reset is a fault, and may repeat what was in flight.
+    assert all(relay_is == "running" and each.startswith("before") for each, n in Counter(arrived).items() if n > 1)
 
     stack.cli("review", "edit", stuck[0], "--set-routing-key", "q")
     stack.cli("review", "retry", stuck[0])

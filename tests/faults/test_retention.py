@@ -62,10 +62,11 @@ def test_undelivered_events_neither_keep_history_nor_go_with_it(stack):
         enqueue(stack, f"round {n}")
         stack.received_ids(1)
         wait_until_gone(stack, f"round {n}")
-    assert stack.sql("SELECT message_id FROM outbox.history") == []
+    left_in_history = stack.sql("SELECT message_id FROM outbox.history")
     assert not any(holds(stack, payload_of(name)) for name in ("published", "discarded", "cancelled", "expired"))
     assert undelivered(stack) == before
     release_and_receive(stack, pending=False)
+    assert left_in_history == []
 
 
 def test_an_event_published_late_gets_its_whole_time(stack):
