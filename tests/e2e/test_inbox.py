@@ -245,3 +245,39 @@ def test_erase_finds_a_message_without_an_id_by_its_name_in_review(stack):
     fail(stack, wait_until(lambda: take(stack))[0], fatal=True)
     stack.sql("SELECT outbox.erase(ARRAY(SELECT message_id FROM outbox.review))")
     assert stack.sql("SELECT payload, (SELECT count(*) FROM inbox.pending) FROM inbox.message") == [(None, 0)]
+
+
+def test_an_operator_finds_a_failed_message_by_its_own_key_and_sees_what_it_blocks(stack):
+    publish(stack, *[(b'{"n": %d}' % n, pika.BasicProperties(
+        message_id=f"m{n}", content_type="application/json", headers={"x-ordering-key": "60"})) for n in (1, 2)])
+    stack.relay(**INBOX)
+    stored(stack, 2)
+    fail(stack, take(stack)[0], fatal=True)
+
+    (row,) = stack.cli_json("review", "list", "--ordering-key", "60")
+    assert (row["message_id"], row["ordering_key"], row["source"]) == ("m1", "60", "inbox")
+    assert stack.sql("SELECT ordering_key, blocked_events, id, state FROM outbox.blocked_keys") == [
+        ("60", 1, row["id"], "review")]
+    assert stack.one("SELECT level FROM outbox.health WHERE name = 'blocked_keys'") != "ok"
+    shown = stack.cli("review", "show", row["id"]).stdout
+    assert "no such customer" in shown and "m2" in shown
+    assert '"m1"' in stack.cli("review", "export", "--ordering-key", "60").stdout
+
+    stack.cli("erase", "m1", "--reason", "a request", "-y")
+    assert "no such customer" not in stack.cli("review", "show", row["id"]).stdout
+    assert stack.one("SELECT level FROM outbox.health WHERE name = 'blocked_keys'") == "ok"
+    assert ids(take(stack)) == ["m2"]
+
+
+def test_the_relay_removes_completed_payloads_and_still_drops_their_duplicates(stack):
+    first, second, third = [(b"x", pika.BasicProperties(message_id=name)) for name in "abc"]
+    publish(stack, first, second)
+    relay = stack.relay(**INBOX)
+    stored(stack, 2)
+    complete(stack, take(stack, 1)[0])
+    relay.stop()
+    stack.sql("UPDATE inbox.message SET received_at = now() - interval '2h'")
+    stack.relay(**INBOX, inbox_keep_payloads="1h")
+    wait_until(lambda: stack.one("SELECT payload IS NULL FROM inbox.message WHERE message_id = 'a'"))
+    publish(stack, first, third)
+    assert [(row["message_id"], row["payload"]) for row in stored(stack, 3)] == [("a", None), ("b", b"x"), ("c", b"x")]
