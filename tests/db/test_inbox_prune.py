@@ -62,6 +62,7 @@ def test_a_discarded_message_stays_whole_for_its_own_time_and_its_original_goes_
     prune(db.connection, **times)
     assert with_payload(db) == ["m1"]
     assert db.sql("SELECT message FROM inbox.review") == [(1,)]
+    db.sql("SELECT outbox.turn_ring(%s, 0), outbox.prune_originals()", [HOUR_MS])
     assert db.sql("SELECT message_id FROM outbox.original") == [("m1",)]
 
 

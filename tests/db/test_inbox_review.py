@@ -103,6 +103,7 @@ def test_a_restore_during_a_completion_stops_the_message_that_it_lets_go(db):
     with ThreadPoolExecutor() as pool:
         restoring = pool.submit(operator.execute, "SELECT inbox.review_restore(%s::bigint[])", [[id]])
         wait_until(lambda: db.one("SELECT pg_blocking_pids(%s)", [operator.info.backend_pid]))
+        receive(db.connection, first=4)  # the relay does not wait for either
         worker.commit()
         restoring.result()
     assert take(db.connection) == {}
@@ -135,10 +136,9 @@ def test_an_edit_changes_one_part_and_keeps_the_original(db, part, value):
 def test_erasure_leaves_no_contents_or_reasons_and_frees_the_key(db):
     receive(db.connection, 4, message_id="nullif('m' || n, 'm2')")
     id = send_to_review(db)
-    db.sql("SELECT inbox.review_edit(%s::bigint[], NULL, NULL, NULL, 'mended')", [[id]])
     erase = "SELECT * FROM inbox.erase('{m1, inbox-2, inbox-3, unknown}') ORDER BY 1"
     assert db.sql(erase) == [(id, "m1"), (None, "inbox-2")]
-    assert db.sql(erase) == act(db, "restore", id) == db.sql("TABLE outbox.original") == []
+    assert db.sql(erase) == act(db, "restore", id) == []
     assert db.sql("SELECT id FROM inbox.message WHERE num_nonnulls(payload, headers, properties) > 0") == [(3,), (4,)]
     ((failure,),) = db.sql("SELECT jsonb_array_elements(failures) FROM inbox.review WHERE discarded_at IS NOT NULL")
     assert sorted(failure) == ["at", "cause", "source"]

@@ -248,6 +248,9 @@ def test_erase_finds_a_message_without_an_id_by_its_name_in_review(stack):
 
 
 def test_an_operator_finds_a_failed_message_by_its_own_key_and_sees_what_it_blocks(stack):
+    def blocked_keys_level():
+        return stack.one("SELECT level FROM outbox.health WHERE health.check = 'blocked_keys'")
+
     publish(stack, *[(b'{"n": %d}' % n, pika.BasicProperties(
         message_id=f"m{n}", content_type="application/json", headers={"x-ordering-key": "60"})) for n in (1, 2)])
     stack.relay(**INBOX)
@@ -258,15 +261,16 @@ def test_an_operator_finds_a_failed_message_by_its_own_key_and_sees_what_it_bloc
     assert (row["message_id"], row["ordering_key"], row["source"]) == ("m1", "60", "inbox")
     assert stack.sql("SELECT ordering_key, blocked_events, id, state FROM outbox.blocked_keys") == [
         ("60", 1, row["id"], "review")]
-    assert stack.one("SELECT level FROM outbox.health WHERE name = 'blocked_keys'") != "ok"
+    assert blocked_keys_level() == "critical"
     shown = stack.cli("review", "show", row["id"]).stdout
     assert "no such customer" in shown and "m2" in shown
     assert '"m1"' in stack.cli("review", "export", "--ordering-key", "60").stdout
 
-    stack.cli("erase", "m1", "--reason", "a request", "-y")
+    stack.cli("review", "edit", row["id"], "--set-payload", "{}")
+    stack.sql("SELECT outbox.erase('{m1}')")
     assert "no such customer" not in stack.cli("review", "show", row["id"]).stdout
-    assert stack.one("SELECT level FROM outbox.health WHERE name = 'blocked_keys'") == "ok"
-    assert ids(take(stack)) == ["m2"]
+    assert blocked_keys_level() == "ok"
+    assert ids(take(stack)) == ["m2"] and stack.sql("TABLE outbox.original") == []
 
 
 def test_the_relay_removes_completed_payloads_and_still_drops_their_duplicates(stack):

@@ -6,6 +6,5 @@ BEGIN
     UPDATE inbox.message m SET payload = NULL, headers = NULL, properties = NULL
     WHERE m.id = ANY (messages) AND m.payload IS NOT NULL
     RETURNING m.id, inbox.name_of(m.id, m.message_id) COLLATE "default";
-    PERFORM inbox.drop_originals(messages);
 END
 $$;

@@ -11,7 +11,6 @@ DECLARE
               ORDER BY m.id LIMIT batch) earliest
         WHERE received_at < cutoff), discarded_since);
 BEGIN
-    PERFORM inbox.drop_originals(old);
     DELETE FROM inbox.payload_spared WHERE message = ANY (old);
     DELETE FROM inbox.message WHERE id = ANY (old);
     RETURN cardinality(old) = batch;

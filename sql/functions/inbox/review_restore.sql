@@ -20,17 +20,11 @@ BEGIN
     lines := ARRAY(SELECT DISTINCT inbox.line_of(m.queue, m.ordering_key) FROM inbox.message m
                    WHERE m.id = ANY (ARRAY(SELECT a.message FROM unnest(acted) a)) AND m.ordering_key IS NOT NULL);
 
-    -- The first of each line gives up its turn, and its lease if it is out. It is rewritten in any state, so that a
-    -- transaction which cannot see the restored message cannot move the line either.
+    -- Any wait for a worker comes before the lock that holds up the relay. A line may have begun in between.
     IF lines <> '{}' THEN
+        PERFORM inbox.stop_lines(lines);
         PERFORM inbox.lock_arrivals();
-        UPDATE inbox.pending p
-        SET state = CASE p.state WHEN 'review' THEN 'review' ELSE 'blocked' END, due_at = NULL,
-            excused = p.excused + (p.state = 'taken')::integer
-        WHERE p.id = ANY (ARRAY(
-            SELECT (SELECT head.id FROM inbox.pending head WHERE head.line BETWEEN one.line AND one.line
-                    ORDER BY head.line, head.id LIMIT 1 FOR UPDATE)
-            FROM unnest(lines) AS one (line)));
+        PERFORM inbox.stop_lines(lines);
     END IF;
 
     WITH back AS (

@@ -10,6 +10,6 @@ LANGUAGE sql STABLE AS $$
                    THEN (SELECT inbox.name_of(m.id, m.message_id) FROM inbox.message m WHERE m.id = behind.id) END
     FROM (SELECT p.id, row_number() OVER (ORDER BY p.id) AS n
           FROM inbox.review r JOIN inbox.pending head ON head.id = r.message
-          JOIN inbox.pending p ON p.ordering_key = head.ordering_key AND p.queue = head.queue AND p.id > head.id
+          JOIN inbox.pending p ON p.line = head.line AND p.id > head.id
           WHERE r.id = head_id) behind
 $$;
