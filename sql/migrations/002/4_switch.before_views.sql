@@ -38,6 +38,7 @@ ALTER SEQUENCE outbox.event_id_seq RENAME TO event_v1_id_seq;
 CREATE SEQUENCE outbox.event_id_seq CACHE 1;
 PERFORM setval('outbox.event_id_seq', last_value, is_called) FROM outbox.event_v1_id_seq;
 
+DROP FUNCTION IF EXISTS outbox.check_event() CASCADE; -- with its triggers
 ALTER TABLE outbox.event RENAME TO event_v1;
 ALTER TABLE outbox.waiting RENAME TO waiting_v1;
 ALTER TABLE outbox.review RENAME TO review_v1;
