@@ -99,7 +99,8 @@ const struct command ADOPT = {
     .args = "TABLE [FIELD=COLUMN...]",
     .summary = "Publish from an outbox table that the application already writes to",
     .details = "It adds a trigger that enqueues each inserted row, in the same transaction. Map routing_key, payload,\n"
-               "and any other field of outbox.event to a column or an SQL expression. Run it as the table's owner,\n"
+               "and any other field of outbox.event to a column or an SQL expression. where=CONDITION picks the rows\n"
+               "that are events, and each=SET makes an event of each \"item\" of a row. Run it as the table's owner,\n"
                "once the old publisher has stopped. Running it again only replaces the mapping.",
     .examples = "outbox-relay adopt outboxevent --preset debezium --to events\n"
                 "outbox-relay adopt app.outbox --to orders routing_key=topic payload=body ordering_key=order_id \\\n"

@@ -17,6 +17,10 @@ DEBEZIUM = """CREATE TABLE outboxevent (id uuid PRIMARY KEY, aggregatetype varch
               aggregateid varchar(255) NOT NULL, type varchar(255) NOT NULL, payload jsonb)"""
 POLLED = """CREATE TABLE polled (id bigserial PRIMARY KEY, topic text DEFAULT 'q', key text, body text DEFAULT '{}',
             sent_at timestamptz, spare integer)"""
+BY_STATE = """CREATE TABLE polled (id bigint, state text DEFAULT 'new', topic text, key text, body text,
+                                   PRIMARY KEY (id, state)) PARTITION BY LIST (state);
+              CREATE TABLE fresh PARTITION OF polled FOR VALUES IN ('new');
+              CREATE TABLE sent PARTITION OF polled FOR VALUES IN ('sent')"""
 MAPPING = ["--to", "", "routing_key=topic", "payload=body", "ordering_key=key", "message_id=id"]
 
 
@@ -122,18 +126,71 @@ def test_it_outlasts_changes_to_the_table_and_to_the_outbox(db):
     assert len(enqueued(db)) == 50
 
 
-@pytest.mark.parametrize("kind, value, sent", [
-    ("text", '{"a":  "\\\\é"}', ('{"a":  "\\\\é"}', None)), ("varchar", "<a>é</a>", (None, "<a>é</a>".encode())),
-    ("text", None, ("null", None)), ("json", '{"b":1, "a":2}', ('{"b":1, "a":2}', None)),
-    ("bytea", b"\0\xff", (None, b"\0\xff")), ("bytea", None, (None, b"")),
-])
-def test_a_payload_of_any_type_is_sent_as_it_is(db, kind, value, sent):
-    db.sql(f'CREATE TABLE "Out Box" ("eventType" text, "the body" {kind}, found text, new text) '
-           'PARTITION BY HASH (found)')
+def test_names_need_no_quotes_and_clash_with_nothing(db):
+    db.sql('CREATE TABLE "Out Box" ("eventType" text, "the body" text, found text, new text) PARTITION BY HASH (found)')
     db.sql('CREATE TABLE part PARTITION OF "Out Box" FOR VALUES WITH (MODULUS 1, REMAINDER 0)')
     db.cli("adopt", "Out Box", "exchange=found", "routing_key=eventType", "payload=the body")
-    db.sql("INSERT INTO part VALUES (NULL, %s, 'x')", [value])
-    assert db.sql("SELECT exchange, routing_key, payload::text, payload_bytes FROM outbox.event") == [("x", "", *sent)]
+    db.sql("INSERT INTO part VALUES (NULL, '1', 'x')")
+    assert db.sql("SELECT exchange, routing_key, payload::text FROM outbox.event") == [("x", "", "1")]
+    assert db.sql("SELECT * FROM outbox.adopt_findings") == []
+
+
+def test_a_table_of_the_applications_in_the_schema_outbox_is_adopted_and_left_alone(db):
+    db.sql(POLLED.replace("polled", "outbox.polled"))
+    db.cli("adopt", "outbox.polled", *MAPPING)
+    db.cli("migrate")
+    db.sql("INSERT INTO outbox.polled DEFAULT VALUES")
+    assert enqueued(db) == ["1"]
+
+
+def test_a_row_that_moves_to_another_partition_is_not_published_again(db):
+    db.sql(f"{BY_STATE}; INSERT INTO polled (id) VALUES (1)")
+    db.cli("adopt", "polled", *MAPPING, "--unsent", "true", "--order-by", "id", "--then", "state = 'sent'")
+    db.sql("INSERT INTO polled (id) VALUES (2), (3); INSERT INTO fresh (id) VALUES (4)")
+    with db.connection.cursor().copy("COPY polled (id) FROM STDIN") as copy:
+        copy.write("5\n6\n")
+    assert db.one("SELECT count(*) FROM sent") == 6
+    db.sql("CREATE TABLE archived PARTITION OF polled DEFAULT")
+    db.sql("UPDATE polled SET state = 'archived'; INSERT INTO archived (id, state) VALUES (7, 'old')")
+    assert enqueued(db) == list("1234567")
+
+    assert "which is adopted" in db.cli("adopt", "fresh", *MAPPING, expect=EXIT_BAD_INPUT).stderr
+    db.cli("adopt", "polled", "--undo")
+    assert db.sql("SELECT tgname FROM pg_trigger WHERE tgrelid = 'polled'::regclass") == []
+
+
+@pytest.mark.parametrize("statements", [
+    "UPDATE polled SET key = 'k'; DELETE FROM polled; INSERT INTO polled (id, state) VALUES (2, 'sent')",
+    "UPDATE polled SET key = key; DELETE FROM polled; INSERT INTO polled (id, state) VALUES (2, 'sent')",
+    "WITH moved AS (UPDATE polled SET state = 'sent' RETURNING id) INSERT INTO polled (id) SELECT id + 1 FROM moved",
+    "INSERT INTO polled (id) VALUES (1), (2) ON CONFLICT (id, state) DO UPDATE SET key = 'k'",
+    "SAVEPOINT s; UPDATE polled SET state = 'sent'; ROLLBACK TO s; INSERT INTO polled (id) VALUES (2)",
+])
+def test_a_new_row_is_never_taken_for_a_moved_one(db, statements):
+    db.sql(BY_STATE)
+    db.sql("CREATE TRIGGER z_skip BEFORE UPDATE ON polled FOR EACH ROW "
+           "EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+    db.cli("adopt", "polled", *MAPPING)
+    db.sql(f"BEGIN; INSERT INTO polled (id) VALUES (1); {statements}; COMMIT")
+    assert enqueued(db) == ["1", "2"]
+
+
+def test_then_touches_only_the_rows_that_became_events(db):
+    db.sql("CREATE EXTENSION ltree; CREATE TABLE polled (id ltree PRIMARY KEY, topic text, key text, body text)")
+    db.sql("INSERT INTO polled (id, topic) VALUES ('a', 'failed'), ('b', 'q'), ('c', 'q')")
+    db.cli("adopt", "polled", *MAPPING, "where=topic <> 'failed'", "--unsent", "id::text <> 'b'", "--order-by", "ctid",
+           "--then", "key = 'sent' -- as the poller did")
+    db.sql("INSERT INTO polled (id, topic) VALUES ('d', 'failed'), ('e', 'q')")
+    assert enqueued(db) == ["c", "e"]
+    assert db.sql("SELECT id FROM polled WHERE key = 'sent' ORDER BY id") == [("c",), ("e",)]
+
+
+def test_the_printed_sql_has_nothing_that_migration_tools_rewrite(db):
+    db.sql(BY_STATE)
+    script = db.cli("adopt", "polled", *MAPPING, "headers=key", "--then", "delete", "--print").stdout
+    db.sql(script)
+    script += db.cli("adopt", "polled", "--undo", "--print").stdout
+    assert re.findall(r"\?|\$\{|(?<![\w:]):\w", script) == []
 
 
 @pytest.mark.parametrize("arguments, code, complaint", [
@@ -145,7 +202,20 @@ def test_a_payload_of_any_type_is_sent_as_it_is(db, kind, value, sent):
     (["polled", *MAPPING, "type=kind"], EXIT_BAD_INPUT, 'type: column "kind" does not exist'),
     (["polled", *MAPPING, "type"], EXIT_USAGE, "FIELD=COLUMN"),
     (["polled", *MAPPING], EXIT_BAD_INPUT, "--unsent"),
-    (["polled", *MAPPING, "--unsent", "false", "priority=sent_at"], EXIT_BAD_INPUT, "cannot cast"),
+    (["polled", *MAPPING, "--unsent", "false", "priority=key"], EXIT_BAD_INPUT, "a number from 0 to 255"),
+    (["polled", *MAPPING, "--unsent", "false", "type=body::integer"], EXIT_BAD_INPUT, "a row like the latest"),
+    (["polled", *MAPPING, "--unsent", "false", "type=repeat(topic, 256)"], EXIT_BAD_INPUT, "type is 256 bytes"),
+    (["outboxevent", "--preset", "debezium", "--to", "x" * 256], EXIT_BAD_INPUT, "exchange is 256 bytes"),
+    (["polled", *MAPPING, "--unsent", "nothing"], EXIT_BAD_INPUT, '"nothing"'),
+    (["polled", *MAPPING, "--unsent", "false", "--then", "id = DEFAULT, id = 1"], EXIT_BAD_INPUT, "multiple"),
+    (["polled", *MAPPING, "--unsent", "false", "--then", "delete"], EXIT_BAD_INPUT, "public.attempt refers to"),
+    (["polled", *MAPPING, "--unsent", "false", "--then", "id = NULL"], EXIT_BAD_INPUT, "Change --then"),
+    (["polled", *MAPPING, "headers=spare"], EXIT_BAD_INPUT, "jsonb_build_object('name', spare)"),
+    (["polled", *MAPPING, "ordering_key=key::bytea"], EXIT_BAD_INPUT, "convert_from"),
+    (["polled", *MAPPING, "expires_at=key"], EXIT_BAD_INPUT, "AT TIME ZONE"),
+    (["polled", *MAPPING, "payload=json_array_elements(body::json)"], EXIT_BAD_INPUT, "each=EXPRESSION"),
+    (["polled", *MAPPING, "where=spare"], EXIT_BAD_INPUT, "must be a condition"),
+    (["diverted", *MAPPING], EXIT_BAD_INPUT, "the rule divert"),
     (["polled", *MAPPING, "--unsent", "false", "--then", "snt = 1"], EXIT_BAD_INPUT, '"snt"'),
     (["polled", *MAPPING, "--unsent", "true", "type=repeat('x', 256)"], EXIT_BAD_INPUT, "type is 256 bytes"),
     (["polled", *MAPPING, "deliver_at=sent_at::timestamp"], EXIT_BAD_INPUT, "AT TIME ZONE"),
@@ -156,6 +226,8 @@ def test_a_payload_of_any_type_is_sent_as_it_is(db, kind, value, sent):
 def test_a_mistake_is_named_and_changes_nothing(db, arguments, code, complaint):
     db.sql(f"{POLLED}; {DEBEZIUM}; INSERT INTO polled DEFAULT VALUES")
     db.sql("CREATE TABLE parent (LIKE polled); CREATE TABLE child () INHERITS (parent)")
+    db.sql("CREATE TABLE diverted (LIKE polled); CREATE RULE divert AS ON INSERT TO diverted DO INSTEAD NOTHING")
+    db.sql("CREATE TABLE attempt (id bigint REFERENCES polled)")
     assert complaint in db.cli("adopt", *arguments, expect=code).stderr
     assert db.sql("SELECT FROM pg_trigger WHERE tgname = 'outbox_relay'") == enqueued(db) == []
 

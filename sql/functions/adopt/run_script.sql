@@ -3,8 +3,11 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM 'PRAGMA:disable:security_warnings'; -- the caller's own SQL, run with the caller's own rights
     EXECUTE script;
-EXCEPTION WHEN syntax_error OR undefined_column OR undefined_function OR datatype_mismatch OR cannot_coerce THEN
-    RAISE invalid_parameter_value USING MESSAGE = 'outbox: ' || SQLERRM;
+EXCEPTION
+    WHEN insufficient_privilege THEN
+        RAISE;
+    WHEN syntax_error_or_access_rule_violation OR integrity_constraint_violation THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'outbox: ' || SQLERRM;
 END
 $$;
 
