@@ -45,7 +45,8 @@ def count(db):
 
 def finding(db):
     """The level, detail and command, as a monitor reads them."""
-    return Role(db, "monitor").sql("SELECT level, detail, command FROM outbox.adopt_findings").fetchone()
+    return Role(db, "monitor").sql("""SELECT level, detail, command FROM outbox.health
+                                      WHERE "check" = 'adopted' AND level <> 'ok'""").fetchone()
 
 
 def mend(db, level, complaint):

@@ -134,12 +134,16 @@ finding (name, level, value, detail, advice, command) AS (
            'It works, by polling. For lower delay and quicker failover, point its database.url at PostgreSQL itself.',
            NULL
     FROM leader WHERE pooled
+
+    UNION ALL
+    SELECT * FROM outbox.adopt_findings
 )
 SELECT checks.name AS "check", coalesce(f.level, 'ok') AS level, coalesce(f.value, checks.usual) AS value, f.detail,
        CASE WHEN f.level <> 'ok' THEN f.advice END AS advice, f.command
 FROM (VALUES (1, 'relay', (SELECT count(*) FROM relay WHERE role <> 'gone')), (2, 'broker', 0), (3, 'paused', 0),
              (4, 'confirms', 0), (5, 'lag', 0), (6, 'retrying', 0), (7, 'review', 0), (8, 'blocked_keys', 0),
-             (9, 'vacuum', 0), (10, 'table_size', 0), (11, 'pooler', 0), (12, 'queues', 0), (13, 'inbox', 0))
+             (9, 'vacuum', 0), (10, 'table_size', 0), (11, 'pooler', 0), (12, 'queues', 0), (13, 'inbox', 0),
+             (14, 'adopted', 0))
      AS checks (n, name, usual)
 LEFT JOIN finding f USING (name)
 ORDER BY checks.n;
