@@ -12,7 +12,7 @@ from support.wait import wait_until
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LOG = "contender.log"
-POLL_S = 0.25
+POLL_S = 0.1
 PATIENCE_S = 1800
 
 RELAY = "outbox-relay"

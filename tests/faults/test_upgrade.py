@@ -87,7 +87,8 @@ def test_the_new_relay_delivers_everything_that_was_undelivered_in_order(old):
     release_and_receive(old, pending=False)
     assert old.one("SELECT outbox.cancel('scheduled')")
     assert enqueue(old, "once", idempotency_key="once") == "once"
-    wait_until(lambda: old.sql("SELECT state, events FROM outbox.backlog") == [("review", 1)], "only the inbox's")
+    undelivered = "SELECT message_id FROM outbox.event_status WHERE settled_at IS NULL"
+    wait_until(lambda: old.sql(undelivered) == [("in review 1",)], "only the inbox's message to be left")
     assert old.received_ids() == []
 
 
@@ -132,8 +133,8 @@ def test_old_history_can_be_restored_replayed_and_erased(old):
     old.cli("review", "retry", "discarded")
     assert [message.body.decode() for message in old.broker.take("q", 1)] == [payload_of("discarded")]
 
-    assert old.one("SELECT replayed FROM outbox.replay('{published, bytes, erased, replayed}')") == 3
-    again = {message.id: message for message in old.broker.take("q", 3)}
+    assert old.one("SELECT replayed FROM outbox.replay('{published, bytes, erased}')") == 2
+    again = {message.id: message for message in old.broker.take("q", 2)}
     assert again["bytes"].body == bytes(range(256)) * 40
     assert (again["published"].properties.priority, again["published"].properties.headers["list"]) == (3, [1.5, None])
 
@@ -141,6 +142,12 @@ def test_old_history_can_be_restored_replayed_and_erased(old):
         assert holds(old, payload_of(message_id))
         old.sql("SELECT outbox.erase(ARRAY[%s])", [message_id])
         assert not holds(old, payload_of(message_id))
+
+
+def test_a_replay_of_old_history_passes_over_the_copies_of_old_replays(old):
+    make_every_state(old)
+    old.upgrade()
+    assert old.one("SELECT replayed FROM outbox.replay('{replayed}')") == 1
 
 
 def test_old_history_ages_out_and_takes_nothing_undelivered_with_it(old):
@@ -274,7 +281,8 @@ def test_a_call_that_began_on_the_old_schema_ends_on_the_new(old, isolation):
         connection.execute(statement, [message_id])
 
     adopt_a_table(old)
-    writes = {**WRITES, "scheduled": "SELECT outbox.enqueue('', 'q', '{}', message_id => %s, deliver_at => '2999-1-1')"}
+    scheduled = "SELECT outbox.enqueue('', 'q', '{}'::json, correlation_id => %s, deliver_at => '2999-01-01')"
+    writes = {**WRITES, "scheduled": scheduled, "two in one statement": f"{scheduled} FROM generate_series(1, 2)"}
     migration = old.connect()
     migration.execute(old.cli("migrate", "--print", program=PROGRAM).stdout)
     with ThreadPoolExecutor(len(writes)) as pool:
@@ -287,7 +295,7 @@ def test_a_call_that_began_on_the_old_schema_ends_on_the_new(old, isolation):
     assert [writer.exception() for writer in writers] == [None] * len(writes)
     old.relay(program=PROGRAM)
     assert sorted(old.received_ids(len(WRITES))) == sorted(WRITES)
-    old.wait_for_states(published=len(WRITES), scheduled=1)
+    old.wait_for_states(published=len(WRITES), scheduled=3)
 
 
 @pytest.mark.parametrize("interruption", ["Ctrl-C", "lost connection"])
