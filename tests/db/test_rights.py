@@ -94,11 +94,11 @@ EXPECTED = [
         outbox.traffic outbox.undelivered outbox.unsettled"""),
     ("", "", """
         inbox.advance() inbox.announce() inbox.blocked_example() inbox.delays_ms() inbox.drop_contents()
-        inbox.drop_originals() inbox.erase() inbox.heed_reminders() inbox.let_go() inbox.line_of()
-        inbox.lock_arrivals() inbox.mend_sequence() inbox.move_on() inbox.name_of() inbox.need_for()
-        inbox.next_in_line() inbox.note_failure() inbox.prune_messages() inbox.prune_payloads() inbox.queues_due()
-        inbox.report() inbox.required() inbox.review_discard() inbox.review_edit() inbox.review_restore()
-        inbox.review_retry() inbox.withdraw() outbox.admit_only_owner() outbox.advance_lines()
+        inbox.erase() inbox.heed_reminders() inbox.let_go() inbox.line_of() inbox.lock_arrivals()
+        inbox.mend_sequence() inbox.move_on() inbox.name_of() inbox.need_for() inbox.next_in_line()
+        inbox.note_failure() inbox.prune_messages() inbox.prune_payloads() inbox.queues_due() inbox.report()
+        inbox.required() inbox.review_discard() inbox.review_edit() inbox.review_restore() inbox.review_retry()
+        inbox.stop_lines() inbox.withdraw() outbox.admit_only_owner() outbox.advance_lines()
         outbox.altered_definitions() outbox.are_plain_headers() outbox.assert_epoch() outbox.assert_leader()
         outbox.block_of() outbox.census() outbox.check_header_value() outbox.check_headers() outbox.check_name()
         outbox.check_payload() outbox.check_properties() outbox.claim_idempotency_key() outbox.clear_slot()
