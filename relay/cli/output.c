@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -23,15 +24,18 @@ void output_json(json_t *value)
     json_decref(value);
 }
 
-json_t *output_or_parse(char *text, bool as_json)
+bool output_or_parse(char *text, bool as_json, json_t **parsed, struct error *err)
 {
+    *parsed = NULL;
+    if (!text)
+        return false;
     if (as_json) {
         print_json(text);
-        return NULL;
+        return true;
     }
-    json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
+    *parsed = json_from_database(text, err);
     free(text);
-    return value;
+    return *parsed != NULL;
 }
 
 static bool wants_colour(void)

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "base/error.h"
 #include "base/macros.h"
 #include "base/units.h"
 
@@ -20,8 +21,9 @@ struct column {
 /* On one line. Takes over the reference. */
 void output_json(json_t *value);
 
-/* Takes over JSON text. With `as_json` it prints it as it is and returns NULL; otherwise it parses it. */
-json_t *output_or_parse(char *text, bool as_json);
+/* Takes over JSON text, or fails if a call that failed gave none. With `as_json` it prints it as it is, and leaves
+ * *parsed NULL. */
+bool output_or_parse(char *text, bool as_json, json_t **parsed, struct error *err);
 
 /* Prints safely, in colour only on a terminal. Line breaks in the arguments are escaped too, so they must
  * come from output_newline. */

@@ -20,10 +20,10 @@ static bool set_paused(struct invocation *call, bool paused, struct error *err)
 
     const struct author author = selector_author(call);
     bool changed;
-    char *text;
-    if (!flow_set_paused(call->db, paused, exchange, &author, &changed, err) || !(text = flow_pauses(call->db, err)))
+    json_t *pauses;
+    if (!flow_set_paused(call->db, paused, exchange, &author, &changed, err) ||
+        !output_or_parse(flow_pauses(call->db, err), false, &pauses, err))
         return false;
-    json_t *pauses = output_or_parse(text, false);
     if (call->json) {
         output_json(json_pack("{sbso}", "changed", changed, "pauses", pauses));
         return true;

@@ -20,9 +20,9 @@ static bool act_on_batch(struct bulk *bulk, size_t max, struct error *err)
     const size_t count = selection_batch(&job->selection, bulk->handled, max);
     char *text =
         review_act(job->db, job->action, job->selection.ids + bulk->handled, count, job->edit, &job->author, err);
-    if (!text)
+    json_t *skipped;
+    if (!output_or_parse(text, false, &skipped, err))
         return false;
-    json_t *skipped = output_or_parse(text, false);
     json_array_extend(bulk->skipped, skipped);
     json_decref(skipped);
     bulk->handled += count;
@@ -44,16 +44,11 @@ bool review_run_action(struct invocation *call, enum review_action action, const
         !review_select(call->db, &call->filter, discarded, limit, &job.selection, err))
         return false;
 
-    char *absent = review_absent(call->db, &call->filter, discarded, &job.selection, err);
-    bool ok = absent != NULL;
+    json_t *absent;
+    bool ok =
+        output_or_parse(review_absent(call->db, &call->filter, discarded, &job.selection, err), false, &absent, err);
     if (ok) {
-        struct bulk bulk = {WORDS[action][0],
-                            WORDS[action][1],
-                            job.selection.count,
-                            0,
-                            output_or_parse(absent, false),
-                            act_on_batch,
-                            &job};
+        struct bulk bulk = {WORDS[action][0], WORDS[action][1], job.selection.count, 0, absent, act_on_batch, &job};
         ok = bulk_run(call, &bulk, err);
     }
     selection_clear(&job.selection);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/bulk.h"
 #include "cli/editor.h"
+#include "cli/output.h"
 #include "cli/review_act.h"
 #include "cli/selector.h"
 
@@ -39,11 +40,9 @@ static bool edit_in_editor(struct invocation *call, struct error *err)
         (arguments_given(&call->arguments) & (REVIEW_FILTERS & ~WITH(MESSAGE_ID))))
         return error_set(err, ERROR_USAGE,
                          "give one ID to open in $EDITOR, or say what to change, as with --set-routing-key");
-    char *text = review_show(call->db, &call->filter, err);
-    if (!text)
+    json_t *events;
+    if (!output_or_parse(review_show(call->db, &call->filter, err), false, &events, err))
         return false;
-    json_t *events = json_loads(text, 0, NULL);
-    free(text);
 
     const json_t *event = NULL;
     size_t in_review = 0;

@@ -120,7 +120,9 @@ static bool show(struct invocation *call, struct error *err)
         return error_set(err, ERROR_INPUT, "there is no such event; a published one is found by its message id");
     }
 
-    json_t *events = output_or_parse(text, call->json);
+    json_t *events;
+    if (!output_or_parse(text, call->json, &events, err))
+        return false;
     for (size_t i = 0; i < json_array_size(events); i++) {
         if (i > 0)
             output_newline();

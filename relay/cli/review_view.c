@@ -14,11 +14,10 @@ static bool print_rows(struct invocation *call, row_source *source, const struct
                        struct error *err)
 {
     int64_t limit = call->json ? INT64_MAX : DEFAULT_ROWS;
-    char *text;
+    json_t *rows;
     if (!option_count(&call->arguments, OPTION_LIMIT, &limit, err) || !selector_read(call, true, err) ||
-        !(text = source(call->db, &call->filter, limit, err)))
+        !output_or_parse(source(call->db, &call->filter, limit, err), call->json, &rows, err))
         return false;
-    json_t *rows = output_or_parse(text, call->json);
     if (json_array_size(rows) > 0)
         output_table(columns, rows);
     else if (rows)

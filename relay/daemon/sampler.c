@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "daemon/outage.h"
 #include "daemon/relay.h"
 #include "db/db.h"
@@ -18,14 +19,16 @@ void *sampler_run(void *relay_pointer)
         struct error err;
         db = db ? db : db_open(&relay->settings->database, "sampler", CALL_TIMEOUT_MS, &err);
         char *text = db ? db_call_json(db, "SELECT outbox.status()", NULL, &err) : NULL;
-        relay_set_sample(relay, text ? json_loads(text, 0, NULL) : NULL);
-        if (!text) {
+        json_t *sample = text ? json_from_database(text, &err) : NULL;
+        const bool ok = sample != NULL;
+        free(text);
+        relay_set_sample(relay, sample);
+        if (!ok) {
             db_close(db);
             db = NULL;
         }
         waker_sleep(&relay->sampler_waker,
-                    text ? clock_now_ms() + SAMPLE_MS : outage_note(&outage, "sampling_failed", &err));
-        free(text);
+                    ok ? clock_now_ms() + SAMPLE_MS : outage_note(&outage, "sampling_failed", &err));
     }
     db_close(db);
     return NULL;

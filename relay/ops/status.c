@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/memory.h"
+#include "base/json.h"
 
 const char *const LEVEL_NAMES[] = {"ok", "notice", "warning", "critical"};
 
@@ -32,8 +32,10 @@ json_t *status_read(struct db *db, struct error *err)
     char *text = db_call_json(db, "SELECT outbox.status()", NULL, err);
     if (!text)
         return NULL;
-    json_t *status = must(json_loads(text, 0, NULL));
+    json_t *status = json_from_database(text, err);
     free(text);
+    if (!status)
+        return NULL;
     json_object_set_new(status, "level", json_string(LEVEL_NAMES[worst_level(json_object_get(status, "health"))]));
     return status;
 }
