@@ -7,6 +7,9 @@
 
 int64_t clock_now_ms(void);
 
+/* Only for times that go to another machine. */
+int64_t clock_unix_ms(void);
+
 /* The timeout to give poll(2) so that it returns at deadline_ms. */
 int clock_timeout_until(int64_t deadline_ms);
 

@@ -62,7 +62,8 @@ bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_re
     if (reply.reply.id == AMQP_CONNECTION_CLOSE_METHOD)
         return closed_by_broker(broker, reply.reply.decoded, err);
     const amqp_channel_close_t *close = reply.reply.decoded;
-    error_set(err, ERROR_INPUT, "%s", wire_text(close->reply_text).text);
+    error_set(err, close->reply_code == AMQP_ACCESS_REFUSED ? ERROR_DENIED : ERROR_INPUT, "%s",
+              wire_text(close->reply_text).text);
     amqp_send_method(broker->wire, channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
     return false;
 }
@@ -323,6 +324,11 @@ const char *broker_address(const struct broker *broker)
 int broker_socket(const struct broker *broker)
 {
     return amqp_get_sockfd(broker->wire);
+}
+
+int64_t broker_heartbeat_ms(const struct broker *broker)
+{
+    return INT64_C(1000) * amqp_get_heartbeat(broker->wire);
 }
 
 const char *broker_blocked_by(const struct broker *broker)

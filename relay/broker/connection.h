@@ -17,6 +17,7 @@ void broker_close(struct broker *broker, bool polite);
 /* "host:port" */
 const char *broker_address(const struct broker *broker);
 int broker_socket(const struct broker *broker);
+int64_t broker_heartbeat_ms(const struct broker *broker);
 
 /* The alarm for which the broker has stopped reading from this connection, or NULL. */
 const char *broker_blocked_by(const struct broker *broker);

@@ -15,3 +15,6 @@ void envelopes_destroy(struct envelopes *envelopes);
 /* Returns NULL, or else adds nothing and returns why the event cannot be sent. */
 const char *envelope_add(struct envelopes *envelopes, struct frames *frames, amqp_channel_t channel,
                          const struct event *event, int64_t now_ms, enum cause *cause);
+
+/* Whether an exchange of the type x-delayed-message would keep this message for later. */
+bool envelope_asks_for_delay(const amqp_basic_properties_t *properties);

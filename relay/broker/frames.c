@@ -1,5 +1,6 @@
 #include "broker/frames.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,4 +88,11 @@ bool frames_send(struct frames *frames, struct broker *broker, struct error *err
     const size_t length = frames->length;
     frames->length = 0;
     return wire_write(broker, frames->bytes, length, err);
+}
+
+uint64_t frames_number_at(const char *bytes, size_t width)
+{
+    uint64_t big_endian = 0;
+    memcpy((char *)&big_endian + sizeof big_endian - width, bytes, width);
+    return be64toh(big_endian);
 }

@@ -26,3 +26,6 @@ void frames_add_body(struct frames *frames, amqp_channel_t channel, const char *
 void frames_add_heartbeat(struct frames *frames);
 
 bool frames_send(struct frames *frames, struct broker *broker, struct error *err);
+
+/* Reads an unsigned number of up to 8 bytes, as a frame has it. */
+uint64_t frames_number_at(const char *bytes, size_t width);

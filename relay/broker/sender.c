@@ -11,6 +11,12 @@
 
 enum { MAX_TURN_BYTES = 128 * 1024 };
 
+struct returned {
+    struct short_text reply;
+    struct short_text exchange;
+    struct short_text routing_key;
+};
+
 struct sender {
     struct broker *broker;
     struct lanes *lanes;
@@ -26,7 +32,7 @@ struct sender {
     struct short_text close_text;
 
     enum { CHANNEL_CLOSED, CHANNEL_OPEN, CHANNEL_RENEWING } state[LANES_MAX + 1];
-    char *return_reason[LANES_MAX + 1]; /* by channel, from a return until its properties arrive */
+    struct returned *returned[LANES_MAX + 1]; /* by channel, from a return until its properties arrive */
 };
 
 int sender_channel_limit(const struct broker *broker)
@@ -47,8 +53,8 @@ struct sender *sender_new(struct broker *broker, struct lanes *lanes, const stru
 
 void sender_free(struct sender *sender)
 {
-    for (size_t i = 0; i < COUNT_OF(sender->return_reason); i++)
-        free(sender->return_reason[i]);
+    for (size_t i = 0; i < COUNT_OF(sender->returned); i++)
+        free(sender->returned[i]);
     envelopes_destroy(&sender->envelopes);
     frames_destroy(&sender->frames);
     free(sender);
@@ -136,10 +142,30 @@ bool sender_write(struct sender *sender, bool may_start, enum sender_want *want,
 
 static void note_return(struct sender *sender, amqp_channel_t channel, const amqp_basic_return_t *returned)
 {
-    free(sender->return_reason[channel]);
-    sender->return_reason[channel] =
-        xasprintf("%s - exchange '%s' has no queue for routing key '%s'", wire_text(returned->reply_text).text,
-                  wire_text(returned->exchange).text, wire_text(returned->routing_key).text);
+    if (!sender->returned[channel])
+        sender->returned[channel] = xcalloc(1, sizeof(struct returned));
+    *sender->returned[channel] = (struct returned){wire_text(returned->reply_text), wire_text(returned->exchange),
+                                                   wire_text(returned->routing_key)};
+}
+
+/* An x-delayed-message exchange returns each message that it keeps for later, so every retry would be a duplicate. */
+static bool take_returned(struct sender *sender, amqp_channel_t channel, const amqp_basic_properties_t *properties)
+{
+    const struct returned *returned = sender->returned[channel];
+    if (!returned || !(properties->_flags & AMQP_BASIC_MESSAGE_ID_FLAG))
+        return false;
+    const bool delayed = *returned->exchange.text && envelope_asks_for_delay(properties);
+    char *reason = delayed ? xasprintf("%s - exchange '%s' returned a message with an x-delay header. If its type is "
+                                       "x-delayed-message, it delivers the message all the same: add it to "
+                                       "broker.delayed_exchanges, and discard the event",
+                                       returned->reply.text, returned->exchange.text)
+                           : xasprintf("%s - exchange '%s' has no queue for routing key '%s'", returned->reply.text,
+                                       returned->exchange.text, returned->routing_key.text);
+    const bool matched =
+        lanes_returned(sender->lanes, channel, (struct span){properties->message_id.bytes, properties->message_id.len},
+                       delayed ? CAUSE_DELAYED : CAUSE_UNROUTABLE, reason);
+    free(reason);
+    return matched;
 }
 
 static void take_close(struct sender *sender, amqp_channel_t channel, const amqp_channel_close_t *close)
@@ -193,12 +219,8 @@ static int take_frame(struct sender *sender, const amqp_frame_t *frame)
         return AMQP_STATUS_OK;
 
     /* Going on after a return that cannot be matched would count its ack as a success. */
-    const amqp_basic_properties_t *properties = frame->payload.properties.decoded;
-    const bool matched = sender->return_reason[frame->channel] && (properties->_flags & AMQP_BASIC_MESSAGE_ID_FLAG) &&
-                         lanes_returned(sender->lanes, frame->channel,
-                                        (struct span){properties->message_id.bytes, properties->message_id.len},
-                                        sender->return_reason[frame->channel]);
-    return matched ? AMQP_STATUS_OK : AMQP_STATUS_BAD_AMQP_DATA;
+    return take_returned(sender, frame->channel, frame->payload.properties.decoded) ? AMQP_STATUS_OK
+                                                                                    : AMQP_STATUS_BAD_AMQP_DATA;
 }
 
 bool sender_read(struct sender *sender, struct error *err)

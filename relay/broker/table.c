@@ -1,5 +1,7 @@
 #include "broker/table.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -38,7 +40,7 @@ static bool value_from_json(json_t *json, amqp_pool_t *pool, amqp_field_value_t 
         field->kind = AMQP_FIELD_KIND_ARRAY;
         return array_from_json(json, pool, &field->value.array);
     case JSON_STRING:
-        *field = (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(json_string_value(json))}};
+        *field = table_text(json_string_value(json));
         break;
     case JSON_INTEGER:
         *field = integer_field(json_integer_value(json));
@@ -71,3 +73,65 @@ bool table_from_json(json_t *object, amqp_pool_t *pool, amqp_table_t *table)
 }
 
 // NOLINTEND(misc-no-recursion)
+
+amqp_table_t table_with_room(amqp_pool_t *pool, int room)
+{
+    return (amqp_table_t){0, must(amqp_pool_alloc(pool, (size_t)room * sizeof(amqp_table_entry_t)))};
+}
+
+bool entry_is_named(const amqp_table_entry_t *entry, const char *name)
+{
+    return entry->key.len == strlen(name) && memcmp(entry->key.bytes, name, entry->key.len) == 0;
+}
+
+const amqp_field_value_t *table_find(const amqp_table_t *table, const char *name)
+{
+    for (int i = 0; i < table->num_entries; i++) {
+        if (entry_is_named(&table->entries[i], name))
+            return &table->entries[i].value;
+    }
+    return NULL;
+}
+
+void table_put(amqp_table_t *table, const char *name, amqp_field_value_t value)
+{
+    if (!table_find(table, name))
+        table->entries[table->num_entries++] = (amqp_table_entry_t){amqp_cstring_bytes(name), value};
+}
+
+amqp_field_value_t table_text(const char *text)
+{
+    return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(text)}};
+}
+
+double table_number(const amqp_field_value_t *field)
+{
+    char digits[32];
+    switch (field->kind) {
+    case AMQP_FIELD_KIND_I8:
+        return field->value.i8;
+    case AMQP_FIELD_KIND_U8:
+        return field->value.u8;
+    case AMQP_FIELD_KIND_I16:
+        return field->value.i16;
+    case AMQP_FIELD_KIND_U16:
+        return field->value.u16;
+    case AMQP_FIELD_KIND_I32:
+        return field->value.i32;
+    case AMQP_FIELD_KIND_U32:
+        return field->value.u32;
+    case AMQP_FIELD_KIND_I64:
+    case AMQP_FIELD_KIND_U64:
+        return (double)field->value.i64;
+    case AMQP_FIELD_KIND_F32:
+        return field->value.f32;
+    case AMQP_FIELD_KIND_F64:
+        return field->value.f64;
+    case AMQP_FIELD_KIND_UTF8:
+        (void)snprintf(digits, sizeof digits, "%.*s", (int)field->value.bytes.len,
+                       field->value.bytes.len ? (const char *)field->value.bytes.bytes : "");
+        return strtod(digits, NULL);
+    default:
+        return 0;
+    }
+}

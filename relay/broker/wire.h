@@ -25,7 +25,8 @@ amqp_connection_state_t wire_of(const struct broker *broker);
 /* Turns a status of rabbitmq-c into an error. */
 bool wire_check(const struct broker *broker, int status, struct error *err);
 
-/* The same for the reply to the latest synchronous call. A channel that the broker closed is ERROR_INPUT. */
+/* The same for the reply to the latest synchronous call. A channel that the broker closed is ERROR_DENIED
+ * for want of a permission, and otherwise ERROR_INPUT. */
 bool wire_check_reply(struct broker *broker, amqp_channel_t channel, amqp_rpc_reply_t reply, struct error *err);
 
 /* Around one synchronous call, on a channel of its own, since a refusal closes the channel. */

@@ -42,6 +42,7 @@ static bool check_names(const struct filter *filter, struct error *err)
                             "expired",
                             "maxlen",
                             "delivery_limit",
+                            "republished",
                             "malformed"};
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         causes[cause] = cause_name(cause);

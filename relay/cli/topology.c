@@ -18,11 +18,27 @@ static void print_declarations(const json_t *list)
         output_table(COLUMNS, list);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        if (declaration_conflicts(item)) {
-            output_styled(STYLE_BAD, "%s: %s", text_of(item, "name"), text_of(item, "problem"));
+        if (declaration_problem(item)) {
+            output_styled(STYLE_BAD, "%s: %s", text_of(item, "name"), declaration_problem(item));
             output_newline();
         }
     }
+}
+
+/* A refusal comes first, since it may be the cause of the rest. */
+static bool check_problems(const json_t *list, struct error *err)
+{
+    const json_t *first = NULL;
+    long long count = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        count += declaration_problem(item) != NULL;
+        if (declaration_problem(item) && (!first || declaration_was_refused(item)))
+            first = item;
+    }
+    return !first || error_set(err, declaration_was_refused(first) ? ERROR_DENIED : ERROR_INPUT,
+                               "the broker did not accept %lld declaration%s. %s", count, plural(count),
+                               declaration_advice(first));
 }
 
 static bool declare(struct invocation *call, bool apply, struct error *err)
@@ -36,19 +52,13 @@ static bool declare(struct invocation *call, bool apply, struct error *err)
     if (!list)
         return false;
 
-    long long conflicts = 0;
-    for (size_t i = 0; i < json_array_size(list); i++)
-        conflicts += declaration_conflicts(json_array_get(list, i));
     if (call->json)
         output_json(json_incref(list));
     else
         print_declarations(list);
+    const bool ok = check_problems(list, err);
     json_decref(list);
-    return conflicts == 0 ||
-           error_set(err, ERROR_INPUT,
-                     "%lld conflict%s with the broker; nothing is ever deleted, so match the settings to "
-                     "what exists, or use a new name",
-                     conflicts, plural(conflicts));
+    return ok;
 }
 
 static bool plan(struct invocation *call, struct error *err)

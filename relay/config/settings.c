@@ -85,6 +85,7 @@ const struct setting SETTINGS[] = {
      .max = HOUR},
     {"broker.confirm_timeout", SETTING_DURATION, FIELD(broker.confirm_timeout_ms), .fallback = "30s", .min = 100,
      .max = HOUR},
+    {"broker.delayed_exchanges", SETTING_NAMES, FIELD(broker.delayed_exchanges)},
 
     {"relay.name", SETTING_TEXT, FIELD(relay_name), .fallback = ""},
     {"relay.key_header", SETTING_TEXT, FIELD(key_header), .fallback = "x-ordering-key", .max = UINT8_MAX},
@@ -119,6 +120,7 @@ const struct setting SETTINGS[] = {
 
     {"cloudevents.source", SETTING_TEXT, FIELD(cloudevents_source), .fallback = "", .max = 1024,
      .check = is_uri_reference},
+    {"cloudevents.prefix", SETTING_TEXT, FIELD(cloudevents_prefix), .fallback = "cloudEvents_", .max = 64},
     {"http.listen", SETTING_TEXT, FIELD(http_listen), .fallback = "", .check = is_address},
 
     {"log.level", SETTING_CHOICE, FIELD(log_level), .fallback = "info", .choices = LOG_LEVEL_NAMES},
@@ -153,9 +155,24 @@ const char *settings_origin(const struct settings *settings, const char *name)
     return settings->origin[setting_named(name) - SETTINGS];
 }
 
+bool names_include(const json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct settings *settings_share(struct settings *settings)
+{
+    settings->sharers++;
+    return settings;
+}
+
 void settings_free(struct settings *settings)
 {
-    if (!settings)
+    if (!settings || settings->sharers-- > 0)
         return;
     for (const struct setting *setting = SETTINGS; setting->name; setting++) {
         setting_clear(setting, settings_field(settings, setting));

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 #include "config/amqp_url.h"
 #include "config/topology.h"
 #include "core/backoff.h"
 
-enum { SETTINGS_MAX = 48, BROKER_MAX_URLS = 16 };
+enum { SETTINGS_MAX = 64, BROKER_MAX_URLS = 16 };
 
 enum wake_mode { WAKE_LISTEN, WAKE_POLL };
 
@@ -32,6 +33,7 @@ struct broker_settings {
     int64_t heartbeat_ms;
     int64_t connect_timeout_ms;
     int64_t confirm_timeout_ms;
+    json_t *delayed_exchanges; /* an array of names, or NULL */
 };
 
 struct settings {
@@ -45,6 +47,7 @@ struct settings {
     int64_t inbox_keep_payloads_ms; /* 0 means as long as inbox_keep_ms */
     char *key_header;
     char *cloudevents_source;
+    char *cloudevents_prefix;
     char *http_listen;
     char *relay_name;
     int64_t wake; /* enum wake_mode */
@@ -59,6 +62,7 @@ struct settings {
     int64_t log_format; /* enum log_format */
 
     char *origin[SETTINGS_MAX]; /* per row of SETTINGS: "file:line" or a variable's name; NULL for the default */
+    atomic_int sharers;         /* owners besides the first */
 };
 
 enum setting_type {
@@ -120,4 +124,9 @@ void *settings_policy_field(const struct backoff *policy, const struct setting *
 /* NULL if the setting has its default. */
 const char *settings_origin(const struct settings *settings, const char *name);
 
+/* Whether a list of names, which may be NULL, has this one. */
+bool names_include(const json_t *names, const char *name);
+
+/* Adds an owner, who may be another thread. Each owner calls settings_free, and the last call counts. */
+struct settings *settings_share(struct settings *settings);
 void settings_free(struct settings *settings);

@@ -49,27 +49,56 @@ bool topology_check_exchange(const struct topology *topology, const void *spec, 
     return check_name("name", exchange->name, err);
 }
 
+static json_t *dead_letter_name(const struct queue_spec *queue)
+{
+    return *queue->dead_letter ? json_string(queue->dead_letter) : json_sprintf("%s.dead", queue->name);
+}
+
+static bool has_dead_letters(const struct queue_spec *queue)
+{
+    return queue->type != QUEUE_EXISTING || *queue->dead_letter;
+}
+
+/* A direct exchange takes dead letters to their queue and back again, since the right to use the default exchange
+ * is the right to write to every queue. It has the dead-letter queue's name, so that one permission covers both. An
+ * existing queue's may have an exchange of that name already. */
+static json_t *dead_letter_exchange(const struct queue_spec *queue)
+{
+    return queue->type == QUEUE_EXISTING ? json_sprintf("%s.redrive", queue->dead_letter) : dead_letter_name(queue);
+}
+
+static bool check_dead_letter_exchange(const struct topology *topology, const struct queue_spec *queue,
+                                       struct error *err)
+{
+    json_t *name = dead_letter_exchange(queue);
+    const bool ok = !find_exchange(topology, json_string_value(name)) ||
+                    error_set(err, ERROR_CONFIG,
+                              "the relay declares the exchange \"%s\" for dead letters, so it cannot be in "
+                              "topology.exchanges too",
+                              json_string_value(name));
+    json_decref(name);
+    return ok;
+}
+
 bool topology_check_queue(const struct topology *topology, const void *spec, struct error *err)
 {
     const struct queue_spec *queue = spec;
     if (find_queue(topology, queue->name) != queue)
         return error_set(err, ERROR_CONFIG, "the queue \"%s\" is declared twice", queue->name);
-    if (queue->type == QUEUE_EXISTING &&
-        (queue->ttl_ms || queue->max_length || queue->priority || queue->shards || queue->single_active_consumer ||
-         queue->delivery_limit || *queue->dead_letter))
+    if (queue->type == QUEUE_EXISTING && (queue->ttl_ms || queue->max_length || queue->priority || queue->shards ||
+                                          queue->single_active_consumer || queue->delivery_limit))
         return error_set(err, ERROR_CONFIG,
-                         "an existing queue is only watched, so it takes only warn_depth and hold_depth");
+                         "an existing queue is only watched, so it takes only warn_depth, hold_depth and dead_letter");
     if (queue->type == QUEUE_CLASSIC && queue->delivery_limit)
         return error_set(err, ERROR_CONFIG, "a classic queue would ignore delivery_limit");
     if (queue->shards && queue->priority)
         return error_set(err, ERROR_CONFIG, "priority would undo the order that shards keep");
     if (*queue->dead_letter && find_queue(topology, queue->dead_letter))
-        return error_set(err, ERROR_CONFIG,
-                         "the relay declares and drains the dead_letter queue, so \"%s\" cannot be in "
-                         "topology.queues too",
+        return error_set(err, ERROR_CONFIG, "\"%s\" is a dead_letter queue, so it cannot be in topology.queues too",
                          queue->dead_letter);
     return check_name("name", queue->name, err) &&
-           (!*queue->dead_letter || check_name("dead_letter", queue->dead_letter, err));
+           (!*queue->dead_letter || check_name("dead_letter", queue->dead_letter, err)) &&
+           (!has_dead_letters(queue) || check_dead_letter_exchange(topology, queue, err));
 }
 
 bool topology_check_binding(const struct topology *topology, const void *spec, struct error *err)
@@ -85,11 +114,6 @@ bool topology_check_binding(const struct topology *topology, const void *spec, s
     return check_name("exchange", binding->exchange, err) &&
            (strlen(binding->routing_key) <= UINT8_MAX ||
             error_set(err, ERROR_CONFIG, "routing_key is longer than 255 bytes"));
-}
-
-static json_t *dead_letter_name(const struct queue_spec *queue)
-{
-    return *queue->dead_letter ? json_string(queue->dead_letter) : json_sprintf("%s.dead", queue->name);
 }
 
 /* A queue without shards is its own only part. */
@@ -111,9 +135,9 @@ static void set_if(json_t *object, const char *key, int64_t number)
 
 static json_t *queue_arguments(const struct queue_spec *queue)
 {
-    json_t *arguments =
-        json_pack("{ssssssso}", "x-queue-type", QUEUE_TYPES[queue->type], "x-overflow", "reject-publish",
-                  "x-dead-letter-exchange", "", "x-dead-letter-routing-key", dead_letter_name(queue));
+    json_t *arguments = json_pack("{sssssoso}", "x-queue-type", QUEUE_TYPES[queue->type], "x-overflow",
+                                  "reject-publish", "x-dead-letter-exchange", dead_letter_exchange(queue),
+                                  "x-dead-letter-routing-key", dead_letter_name(queue));
     set_if(arguments, "x-message-ttl", queue->ttl_ms);
     set_if(arguments, "x-max-length", queue->max_length);
     if (queue->single_active_consumer || queue->shards)
@@ -128,9 +152,10 @@ static json_t *queue_arguments(const struct queue_spec *queue)
 }
 
 /* These take over the references that they are given. */
-static void add_queue(json_t *list, json_t *name, json_t *arguments)
+static void add_queue(json_t *list, json_t *name, json_t *arguments, json_t *tolerates)
 {
-    json_array_append_new(list, json_pack("{sssoso}", "kind", "queue", "name", name, "arguments", arguments));
+    json_array_append_new(
+        list, json_pack("{sssososo}", "kind", "queue", "name", name, "arguments", arguments, "tolerates", tolerates));
 }
 
 static void add_exchange(json_t *list, json_t *name, const char *type, json_t *alternate, bool internal)
@@ -164,20 +189,71 @@ static void add_sharding(json_t *list, const struct queue_spec *queue)
     free(header);
 }
 
+static void add_dead_letter_binding(json_t *list, const struct queue_spec *queue, json_t *destination)
+{
+    add_binding(list, "binding", dead_letter_exchange(queue), destination, json_string_value(destination),
+                json_object());
+    json_object_set_new(json_array_get(list, json_array_size(list) - 1), "is_private", json_true());
+}
+
+/* Queues can share these. `seen` has the exchanges so far. */
+static void add_dead_lettering(json_t *list, const struct queue_spec *queue, int broker_major, json_t *seen)
+{
+    json_t *exchange = dead_letter_exchange(queue);
+    if (json_object_get(seen, json_string_value(exchange))) {
+        json_decref(exchange);
+        return;
+    }
+    json_object_set_new(seen, json_string_value(exchange), json_true());
+    add_exchange(list, exchange, "direct", NULL, false);
+    if (queue->type == QUEUE_EXISTING)
+        return;
+    /* From 4.0 a quorum queue drops a message after 20 deliveries, unless told not to. Before, it cannot be told. */
+    add_queue(
+        list, dead_letter_name(queue),
+        json_pack("{ssso*}", "x-queue-type", "quorum", "x-delivery-limit", broker_major >= 4 ? json_integer(-1) : NULL),
+        json_pack("[sn]", "x-delivery-limit"));
+    add_dead_letter_binding(list, queue, dead_letter_name(queue));
+}
+
 json_t *topology_dead_letter_queues(const struct topology *topology)
 {
-    json_t *seen = json_object();
-    json_t *names = json_array();
+    json_t *dead = json_object();
     EACH (queue_spec, queue, topology->queues) {
+        if (!has_dead_letters(queue))
+            continue;
         json_t *name = dead_letter_name(queue);
-        if (queue->type != QUEUE_EXISTING && !json_object_get(seen, json_string_value(name))) {
-            json_object_set(seen, json_string_value(name), name);
-            json_array_append(names, name);
-        }
+        if (!json_object_get(dead, json_string_value(name)))
+            json_object_set_new(dead, json_string_value(name), json_array());
+        for (int64_t part = 0; part < part_count(queue); part++)
+            json_array_append_new(json_object_get(dead, json_string_value(name)), part_name(queue, part));
         json_decref(name);
     }
-    json_decref(seen);
-    return names;
+    return dead;
+}
+
+static bool has_part(const struct queue_spec *queue, const char *name)
+{
+    bool found = false;
+    for (int64_t part = 0; !found && part < part_count(queue); part++) {
+        json_t *candidate = part_name(queue, part);
+        found = strcmp(json_string_value(candidate), name) == 0;
+        json_decref(candidate);
+    }
+    return found;
+}
+
+char *topology_redrive_exchange(const struct topology *topology, const char *name)
+{
+    EACH (queue_spec, queue, topology->queues) {
+        if (has_dead_letters(queue) && has_part(queue, name)) {
+            json_t *exchange = dead_letter_exchange(queue);
+            char *text = xstrdup(json_string_value(exchange));
+            json_decref(exchange);
+            return text;
+        }
+    }
+    return NULL;
 }
 
 json_t *topology_declarations(const struct topology *topology, int broker_major, struct error *err)
@@ -195,20 +271,22 @@ json_t *topology_declarations(const struct topology *topology, int broker_major,
         add_exchange(list, json_string(exchange->name), EXCHANGE_TYPES[exchange->type],
                      *exchange->alternate ? json_string(exchange->alternate) : NULL, false);
 
-    /* From 4.0 a quorum queue drops a message after 20 deliveries, unless told not to. */
-    json_t *dead = topology_dead_letter_queues(topology);
-    for (size_t i = 0; i < json_array_size(dead); i++)
-        add_queue(list, json_incref(json_array_get(dead, i)),
-                  json_pack("{ssso*}", "x-queue-type", "quorum", "x-delivery-limit",
-                            broker_major >= 4 ? json_integer(-1) : NULL));
-    json_decref(dead);
-
+    json_t *seen = json_object();
     EACH (queue_spec, queue, topology->queues) {
-        for (int64_t part = 0; queue->type != QUEUE_EXISTING && part < part_count(queue); part++)
-            add_queue(list, part_name(queue, part), queue_arguments(queue));
+        if (!has_dead_letters(queue))
+            continue;
+        add_dead_lettering(list, queue, broker_major, seen);
+        for (int64_t part = 0; part < part_count(queue); part++) {
+            /* Release 0.1.0 declared its queues to dead-letter through the default exchange. */
+            if (queue->type != QUEUE_EXISTING)
+                add_queue(list, part_name(queue, part), queue_arguments(queue),
+                          json_pack("[ss]", "x-dead-letter-exchange", ""));
+            add_dead_letter_binding(list, queue, part_name(queue, part));
+        }
         if (queue->shards)
             add_sharding(list, queue);
     }
+    json_decref(seen);
     EACH (binding_spec, binding, topology->bindings) {
         const bool sharded = find_queue(topology, binding->queue)->shards > 0;
         add_binding(list, sharded ? "exchange_binding" : "binding", json_string(binding->exchange),
@@ -237,7 +315,8 @@ json_t *topology_watched_queues(const struct topology *topology)
     EACH (queue_spec, queue, topology->queues) {
         for (int64_t part = 0; part < part_count(queue); part++) {
             json_t *name = part_name(queue, part);
-            json_t *item = json_pack("{soso}", "feeds", feeds_of(topology, queue, name), "name", name);
+            json_t *item = json_pack("{sososb}", "feeds", feeds_of(topology, queue, name), "name", name, "declared",
+                                     queue->type != QUEUE_EXISTING);
             set_if(item, "warn_depth", queue->warn_depth);
             set_if(item, "hold_depth", queue->hold_depth);
             json_array_append_new(watched, item);

@@ -56,14 +56,22 @@ bool topology_check_queue(const struct topology *topology, const void *spec, str
 bool topology_check_binding(const struct topology *topology, const void *spec, struct error *err);
 
 /* An array of {kind, name, type, source, routing_key, arguments, internal}, in the order to declare them. The kind is
- * "exchange", "queue", "binding" or "exchange_binding". Fails on an option that this version would ignore. */
+ * "exchange", "queue", "binding" or "exchange_binding". Fails on an option that this version would ignore.
+ *
+ * A queue may have "tolerates": [argument, value]. One that exists with that value, or for null without the argument,
+ * does just as well. A binding with "is_private" must not be made to an exchange that turns out to be someone else's.
+ */
 json_t *topology_declarations(const struct topology *topology, int broker_major, struct error *err);
 
-/* An array of the names of the dead-letter queues that it declares. */
+/* An object with a member for each dead-letter queue: an array of the queues whose dead letters go there. */
 json_t *topology_dead_letter_queues(const struct topology *topology);
 
-/* An array of {name, warn_depth, hold_depth, feeds}, where feeds are the {exchange, routing_key, is_pattern} that lead
- * to the queue. A null routing key stands for all. */
+/* The exchange that leads a dead letter back to this queue and no other, which the caller frees. It is NULL for a
+ * queue that only the default exchange leads to. */
+char *topology_redrive_exchange(const struct topology *topology, const char *name);
+
+/* An array of {name, declared, warn_depth, hold_depth, feeds}, where feeds are the {exchange, routing_key, is_pattern}
+ * that lead to the queue. A null routing key stands for all. */
 json_t *topology_watched_queues(const struct topology *topology);
 
 /* Each number of shards that messages to this exchange may meet, once. Returns how many there are. */

@@ -248,14 +248,14 @@ void lanes_opened(struct lanes *lanes, int channel)
         lane->state = LANE_OPEN;
 }
 
-bool lanes_returned(struct lanes *lanes, int channel, struct span message_id, const char *reason)
+bool lanes_returned(struct lanes *lanes, int channel, struct span message_id, enum cause cause, const char *reason)
 {
     const struct lane *lane = lane_of(lanes, channel);
     struct event *event = lane ? find_unconfirmed(lane, message_id.bytes, message_id.length) : NULL;
     if (event) {
         /* An ack follows, and must not count as success. */
         event->returned = true;
-        event_fail(event, CAUSE_UNROUTABLE, reason);
+        event_fail(event, cause, reason);
     }
     return event != NULL;
 }

@@ -38,7 +38,7 @@ void lanes_unsendable(struct lanes *lanes, struct step step, enum cause cause, c
 
 /* What the broker said. lanes_returned fails if no such message is unconfirmed. */
 void lanes_opened(struct lanes *lanes, int channel);
-bool lanes_returned(struct lanes *lanes, int channel, struct span message_id, const char *reason);
+bool lanes_returned(struct lanes *lanes, int channel, struct span message_id, enum cause cause, const char *reason);
 void lanes_confirmed(struct lanes *lanes, int channel, uint64_t tag, bool multiple, bool ack);
 void lanes_closed(struct lanes *lanes, int channel, int reply_code, const char *reply_text);
 

@@ -139,7 +139,7 @@ static json_t *take_value(struct input *in, int depth)
 
 // NOLINTEND(misc-no-recursion)
 
-static void read_properties(struct span properties, bool ascii, struct reading *reading)
+void properties_read(struct span properties, bool ascii, struct reading *reading)
 {
     enum { HEADERS = -1, DELIVERY_MODE = -2, PRIORITY = -3, TIMESTAMP = -4 };
     /* In the order of their flags, from the highest bit down. */
@@ -173,7 +173,7 @@ void message_read(struct message *message, bool ascii)
 {
     struct reading *reading = &message->reading;
     reading_clear(reading);
-    read_properties(message->properties, ascii, reading);
+    properties_read(message->properties, ascii, reading);
     reading->text[MESSAGE_EXCHANGE] = text_from_bytes(message->exchange.bytes, message->exchange.length, ascii);
     reading->text[MESSAGE_ROUTING_KEY] =
         text_from_bytes(message->routing_key.bytes, message->routing_key.length, ascii);
@@ -185,13 +185,4 @@ void reading_clear(struct reading *reading)
         free(reading->text[i]);
     json_decref(reading->headers);
     *reading = (struct reading){0};
-}
-
-bool properties_are_sound(struct span properties)
-{
-    struct reading reading;
-    read_properties(properties, false, &reading);
-    const bool sound = !reading.malformed;
-    reading_clear(&reading);
-    return sound;
 }

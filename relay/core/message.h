@@ -33,17 +33,18 @@ struct reading {
 
 struct message {
     size_t source; /* which of the consumed queues */
-    uint64_t tag;
+    uint64_t tag;  /* 0 once the broker has taken the message back */
     struct span exchange;
     struct span routing_key;
     struct span properties; /* as on the wire, from the flags on */
     struct span body;
     struct reading reading;
+    TAILQ_ENTRY(message) link;
 };
 
 /* Never fails, whatever the bytes. With `ascii`, for a database that is not in UTF-8, it escapes all else. */
 void message_read(struct message *message, bool ascii);
 void reading_clear(struct reading *reading);
 
-/* Whether rabbitmq-c may be given these properties to decode. */
-bool properties_are_sound(struct span properties);
+/* The same for properties alone. Unless the reading is malformed, rabbitmq-c may be given them to decode. */
+void properties_read(struct span properties, bool ascii, struct reading *reading);

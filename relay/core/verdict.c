@@ -11,7 +11,7 @@ static const struct {
     [CAUSE_UNROUTABLE] = {"unroutable", false},   [CAUSE_NACKED] = {"nacked", false},
     [CAUSE_NO_EXCHANGE] = {"no_exchange", false}, [CAUSE_FORBIDDEN] = {"forbidden", false},
     [CAUSE_REFUSED] = {"refused", false},         [CAUSE_TOO_LARGE] = {"too_large", true},
-    [CAUSE_INVALID] = {"invalid", true},
+    [CAUSE_INVALID] = {"invalid", true},          [CAUSE_DELAYED] = {"delayed", true},
 };
 
 /* The first row that matches wins. A reworded reply falls through to a row that charges one event alone. */

@@ -11,6 +11,7 @@ enum cause {
     CAUSE_REFUSED,     /* any other reason for which the broker closed the channel or the connection */
     CAUSE_TOO_LARGE,   /* past the broker's max_message_size or frame_max */
     CAUSE_INVALID,     /* the broker or AMQP does not accept the message as it is */
+    CAUSE_DELAYED,     /* returned with an x-delay header, so that it may be delivered all the same */
     CAUSE_COUNT,
 };
 
@@ -24,5 +25,5 @@ struct verdict verdict_of_close(int reply_code, const char *reply_text);
 
 const char *cause_name(enum cause cause);
 
-/* True if no retry of the same event can succeed. */
+/* True if no retry of the same event can do any good. */
 bool cause_is_final(enum cause cause);

@@ -24,13 +24,12 @@ struct daemon {
     sigset_t signals;
     struct settings *next_settings;
     atomic_bool reload_wanted;
-    atomic_bool exit_wanted;
     atomic_bool done;
 };
 
 static void begin_exit(struct daemon *daemon)
 {
-    if (!atomic_exchange(&daemon->exit_wanted, true))
+    if (!atomic_exchange(&daemon->relay->exiting, true))
         alarm(STOP_DEADLINE_S);
     relay_stop(daemon->relay);
 }
@@ -85,26 +84,24 @@ static void join(struct daemon *daemon, pthread_t thread)
 static bool serve(struct daemon *daemon, struct error *err)
 {
     struct relay *relay = daemon->relay;
-    const pthread_t pump = relay_spawn("pump", pump_run, relay);
-    const pthread_t consumer = relay_spawn("consumer", consumer_run, relay);
-    const pthread_t watcher = relay_spawn("watcher", watcher_run, relay);
-    const pthread_t janitor = relay_spawn("janitor", janitor_run, relay);
-    const pthread_t sampler = relay_spawn("sampler", sampler_run, relay);
+    const pthread_t pump = thread_start("pump", pump_run, relay);
+    const pthread_t watcher = thread_start("watcher", watcher_run, relay);
+    const pthread_t janitor = thread_start("janitor", janitor_run, relay);
+    const pthread_t sampler = thread_start("sampler", sampler_run, relay);
 
     bool ok = true;
-    while (!daemon->exit_wanted && !daemon->next_settings) {
+    while (!relay->exiting && !daemon->next_settings) {
         int64_t beat_at_ms;
         if (!(ok = leader_beat(&daemon->leader, &beat_at_ms, err)))
             begin_exit(daemon);
         else if (atomic_exchange(&daemon->reload_wanted, false))
-            join(daemon, relay_spawn("reload", check_new_settings, daemon));
+            join(daemon, thread_start("reload", check_new_settings, daemon));
         else
             waker_sleep(&relay->leader_waker, beat_at_ms);
     }
 
     relay_stop(relay);
     join(daemon, pump);
-    join(daemon, consumer);
     join(daemon, watcher);
     join(daemon, janitor);
     join(daemon, sampler);
@@ -121,11 +118,13 @@ bool daemon_run(struct relay *relay, const char *config_path, struct settings **
         sigaddset(&daemon.signals, SIGNALS[i]);
     pthread_sigmask(SIG_BLOCK, &daemon.signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
-    const pthread_t signal_thread = relay_spawn("signals", answer_signals, &daemon);
+    const pthread_t signal_thread = thread_start("signals", answer_signals, &daemon);
     log_info("started", LOG_STR("version", RELAY_VERSION), LOG_STR("name", relay->name));
 
+    relay->consumer = consumer_new(relay, *settings);
+    const pthread_t consumer = thread_start("consumer", consumer_run, relay->consumer);
     bool ok;
-    while ((ok = serve(&daemon, err)) && !daemon.exit_wanted) {
+    while ((ok = serve(&daemon, err)) && !relay->exiting) {
         const struct database_settings *old = &(*settings)->database;
         if (preflight_database_differs(old, &daemon.next_settings->database))
             leader_hang_up(&daemon.leader, true);
@@ -133,10 +132,13 @@ bool daemon_run(struct relay *relay, const char *config_path, struct settings **
         *settings = daemon.next_settings;
         daemon.next_settings = NULL;
         relay_use_settings(relay, *settings);
+        consumer_reload(relay->consumer, *settings);
         relay->stopping = false;
         log_info("reloaded");
     }
 
+    join(&daemon, consumer);
+    consumer_free(relay->consumer);
     leader_hang_up(&daemon.leader, true);
     daemon.done = true;
     pthread_kill(signal_thread, SIGHUP);

@@ -37,7 +37,6 @@ static void take_role(struct leader *leader, bool leading, int64_t asked_at_ms)
     /* The clock is read afterwards, so a lapse that another thread saw is seen here too. */
     const int64_t led_until_ms = atomic_exchange(&relay->leads_until_ms, leading ? asked_at_ms + LEASE_MS : 0);
     const bool was_leading = clock_now_ms() < led_until_ms;
-    relay->standing_by = !leading;
     if (leading != was_leading) {
         waker_wake(&relay->pump_waker);
         waker_wake(&relay->janitor_waker);

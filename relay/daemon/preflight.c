@@ -42,7 +42,7 @@ bool preflight_database_differs(const struct database_settings *a, const struct 
     return differs(a->url, b->url) || differs(a->password_file, b->password_file);
 }
 
-static bool broker_differs(const struct broker_settings *a, const struct broker_settings *b)
+bool preflight_broker_differs(const struct broker_settings *a, const struct broker_settings *b)
 {
     bool different = a->urls.count != b->urls.count || differs(a->password_file, b->password_file) ||
                      differs(a->ca_file, b->ca_file) || differs(a->cert_file, b->cert_file) ||
@@ -77,5 +77,5 @@ bool preflight_reload(const struct settings *current, const struct settings *nex
     if (differs(current->http_listen, next->http_listen))
         return error_set(err, ERROR_CONFIG, "http.listen has changed, which takes a restart");
     return (!preflight_database_differs(&current->database, &next->database) || try_database(&next->database, err)) &&
-           (!broker_differs(&current->broker, &next->broker) || try_broker(&next->broker, err));
+           (!preflight_broker_differs(&current->broker, &next->broker) || try_broker(&next->broker, err));
 }

@@ -99,7 +99,7 @@ static bool run_term(struct relay *relay, struct legacy *legacy, struct error *e
     struct term term = {.relay = relay, .legacy = legacy, .lock = PTHREAD_MUTEX_INITIALIZER, .any_lines = true};
     term.window = window_new((struct load){(size_t)settings->window_events, (size_t)settings->window_bytes});
     waker_open(&term.publisher_waker);
-    const pthread_t publisher = relay_spawn("publisher", publisher_run, &term);
+    const pthread_t publisher = thread_start("publisher", publisher_run, &term);
 
     while (!relay->stopping && !term.finished && !relay_is_leading(relay))
         waker_sleep(&relay->pump_waker, NEVER);

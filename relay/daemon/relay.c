@@ -109,14 +109,3 @@ json_t *relay_sample(struct relay *relay)
     pthread_mutex_unlock(&relay->status_lock);
     return sample;
 }
-
-pthread_t relay_spawn(const char *name, void *(*run)(void *), void *argument)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, run, argument) != 0) {
-        log_error("cannot_start_thread", LOG_STR("thread", name));
-        abort();
-    }
-    pthread_setname_np(thread, name);
-    return thread;
-}

@@ -8,12 +8,13 @@
  *     janitor     prunes
  *     sampler     reads the database's figures for /metrics
  *
- * The settings never change under them: a reload stops the threads and starts them again. */
+ * The settings never change under them: a reload stops the threads and starts them again. Only the consumer goes on,
+ * with settings of its own, because what it has taken from the broker cannot be handed back unharmed. */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/thread.h"
 #include "base/waker.h"
 #include "config/settings.h"
 #include "daemon/counters.h"
@@ -30,8 +31,10 @@ struct relay {
     char id[37];
     char *name;
 
-    atomic_bool stopping;    /* for a reload too */
-    atomic_bool standing_by; /* another relay is known to lead */
+    struct consumer *consumer;
+
+    atomic_bool exiting;
+    atomic_bool stopping; /* for a reload too */
     _Atomic int64_t leads_until_ms;
     _Atomic int64_t reaches_database_until_ms;
     _Atomic int64_t beat_at_ms; /* the latest heartbeat that was tried */
@@ -64,5 +67,3 @@ const char *broker_state_name(enum broker_state state);
 /* The latest outbox.status(), or NULL while there is none to be had. Each hands over a reference. */
 void relay_set_sample(struct relay *relay, json_t *sample);
 json_t *relay_sample(struct relay *relay);
-
-pthread_t relay_spawn(const char *name, void *(*run)(void *), void *argument);

@@ -1,4 +1,4 @@
-/* The thread that keeps the topology declared and reports the depths of queues, while this relay leads. */
+/* The thread that keeps the topology declared and reports on the queues, while this relay leads. */
 #pragma once
 
 #include "broker/connection.h"

@@ -15,6 +15,10 @@ struct db *db_open(const struct database_settings *settings, const char *purpose
                    struct error *err);
 void db_close(struct db *db);
 
+/* Ends a SELECT without a FROM, to make it fail with ERROR_BUSY after a second's wait for a lock. A timeout would take
+ * far longer, hold up a reload meanwhile, and leave open whether the call committed. */
+#define DB_UNLESS_LOCKED " FROM set_config('lock_timeout', '1s', true)"
+
 /* Runs one statement and clears `params`, which may be NULL. After ERROR_UNAVAILABLE the statement may or
  * may not have committed, and the connection must be closed. */
 struct pg_result *db_call(struct db *db, const char *sql, struct params *params, struct error *err);

@@ -60,10 +60,10 @@ bool intake_inbox(struct db *db, const char *queue, const char *key_header, stru
         params_element_text(&params, headers);
         free(headers);
     }
-    return rows_free(db_call(
-        db,
-        "SELECT inbox.receive($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)",
-        &params, err));
+    return rows_free(db_call(db,
+                             "SELECT inbox.receive($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, "
+                             "$16, $17, $18, $19)" DB_UNLESS_LOCKED,
+                             &params, err));
 }
 
 bool intake_dead_letters(struct db *db, const char *relay_name, const json_t *verdicts, struct message *const *messages,
@@ -75,17 +75,28 @@ bool intake_dead_letters(struct db *db, const char *relay_name, const json_t *ve
     add_messages(&params, messages, count, MESSAGE_TYPE);
     add_numbers(&params, messages, count, offsetof(struct reading, priority));
     return rows_free(
-        db_call(db, "SELECT outbox.take_dead_letters($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)", &params, err));
+        db_call(db, "SELECT outbox.take_dead_letters($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)" DB_UNLESS_LOCKED,
+                &params, err));
 }
 
-bool intake_policy(struct db *db, const char *queue, const int64_t *delays_ms, size_t count, struct error *err)
+static bool send_policy(struct db *db, const char *queue, const struct backoff *policy, struct error *err)
 {
     struct params params = {0};
     params_text(&params, queue);
-    params_array(&params, PARAM_BIGINT, count);
-    for (size_t i = 0; i < count; i++)
-        params_element_int(&params, delays_ms[i]);
-    return rows_free(db_call(db, "SELECT inbox.set_policy($1, $2)", &params, err));
+    params_array(&params, PARAM_BIGINT, (size_t)policy->max_attempts - 1);
+    for (int attempt = 1; attempt < policy->max_attempts; attempt++)
+        params_element_int(&params, backoff_delay_ms(policy, attempt, 0));
+    return rows_free(db_call(db, "SELECT inbox.set_policy($1, $2)" DB_UNLESS_LOCKED, &params, err));
+}
+
+bool intake_policies(struct db *db, const struct settings *settings, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(settings->inbox_queues); i++) {
+        const char *queue = json_string_value(json_array_get(settings->inbox_queues, i));
+        if (!send_policy(db, queue, backoff_for(&settings->retry, "", queue), err))
+            return false;
+    }
+    return true;
 }
 
 bool intake_depths(struct db *db, const char *relay_name, const json_t *queues, struct error *err)

@@ -12,8 +12,8 @@ bool intake_inbox(struct db *db, const char *queue, const char *key_header, stru
 bool intake_dead_letters(struct db *db, const char *relay_name, const json_t *verdicts, struct message *const *messages,
                          size_t count, struct error *err);
 
-/* Tells the inbox's workers how to back off. `delays_ms` has one entry for each attempt but the last. */
-bool intake_policy(struct db *db, const char *queue, const int64_t *delays_ms, size_t count, struct error *err);
+/* Tells the inbox's workers how to back off, for each of its queues. It writes only what differs. */
+bool intake_policies(struct db *db, const struct settings *settings, struct error *err);
 
-/* Takes topology_watched_queues, each with its exists, depth and consumers. */
+/* Takes an array with an object for each watched queue, as outbox.note_depths describes. */
 bool intake_depths(struct db *db, const char *relay_name, const json_t *queues, struct error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "broker/declare.h"
 #include "broker/inspect.h"
@@ -54,16 +55,43 @@ static void find_own_grant_missing(struct visit *visit, const struct error *deni
     free(command);
 }
 
+/* The checks read tables, so this one is made without them. */
+static void find_lock(struct visit *visit, const struct error *timeout)
+{
+    static const char HOLDER[] =
+        "SELECT json_build_object('detail', format('%s is locked by pid %s, in %s', relation::regclass, pid, mode), "
+        "                         'command', format('psql -c %L', 'SELECT pg_terminate_backend(' || pid || ')')) "
+        "FROM pg_locks l JOIN pg_class c ON c.oid = l.relation "
+        "WHERE l.database = (SELECT oid FROM pg_database WHERE datname = current_database()) "
+        "  AND c.relnamespace::regnamespace::text IN ('outbox', 'inbox') AND l.mode = 'AccessExclusiveLock' "
+        "ORDER BY l.granted DESC, c.relkind = 'r' DESC LIMIT 1";
+    struct error err;
+    char *text = db_call_json(visit->db, HOLDER, NULL, &err);
+    json_t *holder = text ? json_from_database(text, &err) : NULL;
+    find(visit, "locks", LEVEL_CRITICAL, json_is_object(holder) ? text_at(holder, "detail") : timeout->message,
+         "Whatever needs the table waits, and so do the other checks of the database. Let that transaction finish, or "
+         "end it.",
+         text_at(holder, "command"));
+    json_decref(holder);
+    free(text);
+}
+
 static void check_schema(struct visit *visit)
 {
+    static const char FACTS[] = "SELECT outbox.doctor_facts()" DB_UNLESS_LOCKED;
     struct error err;
     char *text = NULL;
     if (!visit->db)
         return;
-    if (schema_check(visit->db, &err) && (text = db_call_json(visit->db, "SELECT outbox.doctor_facts()", NULL, &err))) {
+    if (schema_check(visit->db, &err) && (text = db_call_json(visit->db, FACTS, NULL, &err)) &&
+        (visit->facts = json_from_database(text, &err))) {
         find(visit, "schema", LEVEL_OK, NULL, NULL, NULL);
-        visit->facts = must(json_loads(text, 0, NULL));
         json_array_extend(visit->findings, json_object_get(visit->facts, "findings"));
+    } else if (err.kind == ERROR_BUSY) {
+        find_lock(visit, &err);
+    } else if (err.kind == ERROR_UNAVAILABLE) {
+        find(visit, "schema", LEVEL_CRITICAL, err.message, "See what PostgreSQL is busy with, in pg_stat_activity.",
+             NULL);
     } else if (err.kind == ERROR_DENIED) {
         find_own_grant_missing(visit, &err);
     } else {
@@ -146,9 +174,10 @@ static void check_topology(struct visit *visit)
     if (!list)
         find(visit, "topology", LEVEL_CRITICAL, err.message, "Correct the topology in the settings.", NULL);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        if (declaration_conflicts(json_array_get(list, i)))
-            find(visit, "topology", LEVEL_WARNING, text_at(json_array_get(list, i), "problem"),
-                 "Match the settings to what exists, or use a new name.", "outbox-relay topology plan");
+        const json_t *item = json_array_get(list, i);
+        if (declaration_problem(item))
+            find(visit, "topology", LEVEL_WARNING, declaration_problem(item), declaration_advice(item),
+                 "outbox-relay topology plan");
     }
     json_decref(list);
 }

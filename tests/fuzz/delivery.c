@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             const char *text = message.reading.text[i];
             PROPERTY(!text || text_is_utf8(text, strlen(text)));
         }
-        json_t *verdict = death_judge(&message.reading, "dead", &RULES, 0);
+        json_t *verdict = death_judge(&message.reading, (struct dead_letter_queue){"dead", NULL}, &RULES, 0);
         char *text = json_dumps(verdict, 0);
         PROPERTY(text != NULL);
         free(text);

@@ -54,7 +54,7 @@ START_TEST(a_multiple_ack_does_not_undo_a_nack_or_a_return)
 {
     put_in_flight();
     lanes_confirmed(lanes, 1, 3, false, false);
-    ck_assert(lanes_returned(lanes, 1, (struct span){"b", 1}, "NO_ROUTE"));
+    ck_assert(lanes_returned(lanes, 1, (struct span){"b", 1}, CAUSE_UNROUTABLE, "NO_ROUTE"));
     lanes_confirmed(lanes, 1, 4, true, true);
     ck_assert(events[1]->outcome == OUTCOME_FAILED && events[1]->cause == CAUSE_UNROUTABLE);
     ck_assert(events[2]->outcome == OUTCOME_FAILED && events[2]->cause == CAUSE_NACKED);

@@ -253,7 +253,7 @@ static void receive_frame(struct simulation *sim)
         lanes_opened(sim->lanes, number);
     } else if (frame.kind == RETURN) {
         const struct span id = {message_id.text, strlen(message_id.text)};
-        PROMISE(&sim->world, lanes_returned(sim->lanes, number, id, "NO_ROUTE"));
+        PROMISE(&sim->world, lanes_returned(sim->lanes, number, id, CAUSE_UNROUTABLE, "NO_ROUTE"));
     } else if (frame.kind == CLOSE) {
         lanes_closed(sim->lanes, number, frame.code, "");
         pipe_push(&channel->to_broker, (struct frame){.kind = CLOSE_OK});

@@ -1,8 +1,8 @@
 -- Deletes one batch of each kind of old record, and returns whether there may be more. A keep_payloads_ms of 0 keeps
--- each payload for as long as its message.
+-- each payload for as long as its message. It gives up on a locked table, since a reload waits for it.
 CREATE OR REPLACE FUNCTION inbox.prune(keep_ms bigint, keep_payloads_ms bigint, keep_discarded_ms bigint)
 RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s'
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     batch           CONSTANT integer := 2000;

@@ -18,19 +18,16 @@ BEGIN
                      unnest(priorities), jsonb_array_elements(verdicts))
              AS m (payload, properties, given_id, content_type, content_encoding, correlation_id, reply_to, type,
                    priority, verdict),
-             jsonb_to_record(m.verdict) AS v (queue text, cause text, reason text, attempts integer, delay_ms bigint,
-                                              died_at bigint, ttl_ms bigint, headers jsonb)
+             jsonb_to_record(m.verdict) AS v (exchange text, routing_key text, cause text, reason text,
+                                              attempts integer, delay_ms bigint, expires_at_ms bigint, headers jsonb)
     ), dead AS (
         SELECT l.*, so_far.failures, greatest(l.attempts, so_far.attempts) AS all_attempts,
                outbox.next_id() AS id, octet_length(l.payload) + octet_length(l.properties) AS size,
-               -- The broker does not say how much of a TTL was left. If this database sent the message, it knows.
-               CASE WHEN l.ttl_ms IS NOT NULL THEN coalesce(
-                   before.expires_at, CASE l.cause WHEN 'expired' THEN now() END,
-                   coalesce(to_timestamp(l.died_at), now()) + l.ttl_ms * interval '1 millisecond') END AS expires_at
+               to_timestamp(l.expires_at_ms / 1000.0) AS expires_at
         FROM letter l
-        LEFT JOIN LATERAL (SELECT h.expires_at, CASE WHEN h.properties IS NOT NULL THEN h.failures END AS failures
+        LEFT JOIN LATERAL (SELECT CASE WHEN h.properties IS NOT NULL THEN h.failures END AS failures
                            FROM (SELECT * FROM outbox.history WHERE message_id = l.message_id COLLATE "C" OFFSET 0) h
-                           WHERE h.properties IS NULL OR h.routing_key = l.queue COLLATE "C"
+                           WHERE h.properties IS NULL OR h.routing_key = l.routing_key COLLATE "C"
                            ORDER BY h.settled_at DESC LIMIT 1) before ON true,
         LATERAL (SELECT failures, jsonb_array_length(failures) AS attempts
                  FROM (SELECT coalesce(before.failures, '[]') || jsonb_build_object(
@@ -41,13 +38,13 @@ BEGIN
                                     routing_key, ordering_key, type, content_type, content_encoding, correlation_id,
                                     reply_to, headers, payload_bytes, properties)
         -- The key is there to find it by. The delivery has none, since a re-drive has left its key's order.
-        SELECT id, now(), expires_at, size, priority, new_slot, true, message_id, '', queue,
+        SELECT id, now(), expires_at, size, priority, new_slot, true, message_id, exchange, routing_key,
                headers ->> 'x-ordering-key', type, content_type, content_encoding, correlation_id, reply_to,
                headers::json, payload, properties
         FROM dead
     ), judged AS (
-        SELECT ROW(id, now(), NULL, expires_at, size, all_attempts, all_attempts - attempts, new_slot, 'default', '',
-                   queue, NULL, failures)::outbox.delivery AS d,
+        SELECT ROW(id, now(), NULL, expires_at, size, all_attempts, all_attempts - attempts, new_slot, 'default',
+                   exchange, routing_key, NULL, failures)::outbox.delivery AS d,
                coalesce(expires_at <= now(), false) AS is_over, delay_ms
         FROM dead
     ), retrying AS (

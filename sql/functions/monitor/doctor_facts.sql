@@ -10,7 +10,7 @@ BEGIN
         SELECT * FROM outbox.schema_findings
     ), used AS (
         SELECT exchange, count(*) AS events, bool_or(cause = 'no_exchange') AS was_missing,
-               bool_or(cause = 'no_exchange' AND in_review) AS needs_retry
+               bool_or(cause = 'no_exchange' AND in_review) AS needs_retry, bool_or(cause = 'delayed') AS may_delay
         FROM ((SELECT exchange, NULL AS cause, false AS in_review FROM outbox.delivery ORDER BY id LIMIT 10000)
               UNION ALL
               (SELECT exchange, failures -> -1 ->> 'cause', false FROM outbox.aside WHERE due_at IS NOT NULL
@@ -40,6 +40,14 @@ BEGIN
                 'detail', format('exchange %L exists now, but events that missed it are in review', exchange),
                 'advice', 'Retry them.',
                 'command', 'outbox-relay review retry --cause no_exchange --exchange '
+                    || outbox.shell_word(exchange))
+                WHEN may_delay THEN json_build_object(
+                'check', 'exchange', 'level', 'warning',
+                'detail', format('exchange %L returned events that have an x-delay header', exchange),
+                'advice', 'If its type is x-delayed-message, it delivers them all the same: add it to '
+                          'broker.delayed_exchanges, reload the relays, and run this. Otherwise bind a queue, and '
+                          'retry them.',
+                'command', 'outbox-relay review discard --cause delayed --exchange '
                     || outbox.shell_word(exchange)) END))
             FROM used))
     INTO facts;

@@ -48,14 +48,7 @@ finding (name, level, value, detail, advice, command) AS (
     FROM hold WHERE reason = 'stalled' HAVING count(*) > 0
 
     UNION ALL
-    SELECT 'queues', CASE WHEN bool_and(present) THEN 'warning' ELSE 'critical' END, max(depth),
-           string_agg(CASE WHEN present
-                      THEN format('queue %L has %s messages and %s consumers%s', name, depth, consumers,
-                                                    CASE WHEN held THEN ', and its events are held back' END)
-                           ELSE format('queue %L does not exist', name) END, '; ' ORDER BY name),
-           CASE WHEN bool_and(present) THEN 'Start its consumers, or more of them.' ELSE 'Declare it.' END,
-           CASE WHEN NOT bool_and(present) THEN 'outbox-relay topology apply' END
-    FROM outbox.queues WHERE NOT present OR held OR depth >= warn_depth HAVING count(*) > 0
+    SELECT * FROM outbox.consumer_findings
 
     UNION ALL
     (SELECT 'inbox', 'warning', round(extract(epoch FROM now() - due_at)),
@@ -84,7 +77,13 @@ finding (name, level, value, detail, advice, command) AS (
     UNION ALL
     SELECT 'review', 'warning', review,
            format('%s in review; the oldest: %s', review,
-                  (SELECT last_error FROM outbox.in_review ORDER BY id LIMIT 1)),
+                  -- Not from outbox.in_review, which would wait for a lock on inbox.message.
+                  (SELECT last_error
+                   FROM ((SELECT id, last_error FROM outbox.aside WHERE kind = 'review' ORDER BY id LIMIT 1)
+                         UNION ALL
+                         (SELECT id, failures -> -1 ->> 'reason' FROM inbox.review WHERE discarded_at IS NULL
+                          ORDER BY id LIMIT 1)) oldest
+                   ORDER BY id LIMIT 1)),
            'Mend the cause and retry them, or edit or discard them.', 'outbox-relay review groups'
     FROM totals WHERE review > 0
 
@@ -143,7 +142,7 @@ SELECT checks.name AS "check", coalesce(f.level, 'ok') AS level, coalesce(f.valu
 FROM (VALUES (1, 'relay', (SELECT count(*) FROM relay WHERE role <> 'gone')), (2, 'broker', 0), (3, 'paused', 0),
              (4, 'confirms', 0), (5, 'lag', 0), (6, 'retrying', 0), (7, 'review', 0), (8, 'blocked_keys', 0),
              (9, 'vacuum', 0), (10, 'table_size', 0), (11, 'pooler', 0), (12, 'queues', 0), (13, 'inbox', 0),
-             (14, 'adopted', 0))
+             (14, 'adopted', 0), (15, 'consuming', 0), (16, 'dead_letters', 0))
      AS checks (n, name, usual)
 LEFT JOIN finding f USING (name)
 ORDER BY checks.n;
@@ -151,5 +150,5 @@ ORDER BY checks.n;
 COMMENT ON VIEW outbox.health IS 'One row per check. Alert on any level of warning or critical.';
 COMMENT ON COLUMN outbox.health.level IS 'ok, notice, warning or critical';
 COMMENT ON COLUMN outbox.health.value
-    IS 'Seconds for broker, lag, inbox and vacuum; bytes for table_size; otherwise a count.';
+    IS 'Seconds for broker, lag, inbox, vacuum and a stall in consuming; bytes for table_size; otherwise a count.';
 COMMENT ON COLUMN outbox.health.command IS 'A command that mends the problem, or shows more of it.';
