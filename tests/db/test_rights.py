@@ -86,7 +86,8 @@ EXPECTED = [
     ("", "", """
         inbox.message_id_seq inbox.payload_cursor inbox.payload_spared inbox.pending inbox.policy inbox.reminder
         inbox.reminder_n_seq inbox.review inbox.seen inbox.token inbox.version outbox.aside outbox.audit_id_seq
-        outbox.current_slot outbox.delivery outbox.elsewhere outbox.epoch outbox.event_id_seq outbox.excess_grants
+        outbox.consumer_findings outbox.current_slot outbox.delivery outbox.elsewhere outbox.epoch
+        outbox.event_id_seq outbox.excess_grants
         outbox.grantee outbox.history_v1 outbox.hold_id_seq outbox.id_mark outbox.idempotency_key outbox.known
         outbox.lease outbox.line_head outbox.message outbox.message_N outbox.message_kept outbox.migration
         outbox.original_edit_id_seq outbox.queue_depth outbox.recall_counter outbox.receipt outbox.relay

@@ -8,21 +8,11 @@ import pika
 import psycopg
 import pytest
 
+from support.client import RawProperties
 from support.stack import Stack
 from support.wait import wait_until
 
 INBOX = {"inbox_queues": "q"}
-
-
-class RawProperties(pika.BasicProperties):
-    """Headers as a publisher with another library might write them."""
-
-    def __init__(self, table):
-        super().__init__()
-        self.raw = struct.pack(">HI", 0x2000, len(table)) + table
-
-    def encode(self):
-        return [self.raw]
 
 
 def publish(stack, *messages, queue="q"):

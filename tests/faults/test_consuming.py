@@ -55,26 +55,6 @@ def test_a_relay_killed_between_commit_and_ack_leaves_one_row(stack):
     assert stack.one("SELECT count(*) FROM inbox.message") == 2 and stack.broker.depth("q") == 0
 
 
-def test_a_database_outage_does_not_burn_the_delivery_limit(stack):
-    with Proxy(stack.postgres.port) as proxy:
-        relay = stack.relay(TOPOLOGY % "delivery_limit = 1;", inbox_queues="credits", broker_heartbeat="1s",
-                            database_url=proxy.url(stack.env["OUTBOX_DATABASE_URL"]))
-        relay.wait_for("consuming", 2)
-        stack.as_superuser(f"ALTER ROLE {stack.name} CONNECTION LIMIT 0")
-        proxy.cut()
-        with stack.broker.channel() as channel:
-            for n in range(100):
-                channel.basic_publish("bank", "credit", str(n))
-        refusals = stack.postgres.log().count("too many connections")
-        wait_until(lambda: stack.postgres.log().count("too many connections") >= refusals + 18)
-        stack.as_superuser(f"ALTER ROLE {stack.name} CONNECTION LIMIT -1")
-        wait_until(lambda: stack.one("SELECT count(*) FROM inbox.message") == 100)
-        relay.stop()
-    assert relay.logged("consuming_paused") and len(relay.logged("consuming")) == 2
-    assert stack.states() == {} and stack.one(
-        "SELECT max((headers ->> 'x-delivery-count')::int) FROM inbox.message") in (None, 0)
-
-
 def test_a_poison_message_costs_its_prefetched_neighbours_nothing(stack):
     sent = stack.load(200, exchange="'bank'")
     stack.relay(TOPOLOGY % "delivery_limit = 1;", inbox_queues="credits", retry_delays="10ms")

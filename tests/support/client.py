@@ -24,6 +24,17 @@ def _decode_value_exactly(encoded: bytes, offset: int) -> tuple[Any, int]:
 pika.data.decode_value = _decode_value_exactly
 
 
+class RawProperties(pika.BasicProperties):
+    """Headers as a publisher with another library might write them, and then `rest`, which `flags` announce."""
+
+    def __init__(self, table: bytes, flags: int = 0, rest: bytes = b"") -> None:
+        super().__init__()
+        self.raw = struct.pack(">HI", 0x2000 | flags, len(table)) + table + rest
+
+    def encode(self) -> list[bytes]:
+        return [self.raw]
+
+
 @dataclass
 class Message:
     exchange: str

@@ -128,6 +128,20 @@ class Database:
             return
         assert self.states() == expected
 
+    def finding(self, check: str) -> dict[str, Any] | None:
+        """This check's row of outbox.health, unless it is ok."""
+        rows = self.rows("SELECT * FROM outbox.health WHERE \"check\" = %s AND level <> 'ok'", [check])
+        return rows[0] if rows else None
+
+    def wait_for_finding(self, check: str, words: str) -> dict[str, Any]:
+        return wait_until(lambda: (found := self.finding(check)) and words in found["detail"] and found,
+                          f"the check {check} to say {words!r}")
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """For Stack.relay, to run one on this database."""
+        return {"database_url": self.env["OUTBOX_DATABASE_URL"]}
+
     def cli(self, *args: object, env: Mapping[str, str] | None = None,
             **options: Any) -> "subprocess.CompletedProcess[str]":
         return program.run(*args, env={**self.env, **(env or {})}, **options)
@@ -165,9 +179,10 @@ class Stack(Database):
                 print(f"--- {relay.name}\n{relay.log()[-6000:]}")
                 cleanup.callback(relay.finish)
 
-    def permit(self, user: str, write: str = ".*") -> None:
+    def permit(self, user: str, write: str = ".*", configure: str = ".*", read: str = ".*") -> None:
+        patterns = ", ".join(f"<<{json.dumps(pattern)}>>" for pattern in (configure, write, read))
         self.rabbitmq.eval(f'ok = rabbit_auth_backend_internal:set_permissions(<<"{user}">>, <<"{self.name}">>, '
-                           f'<<".*">>, <<"{write}">>, <<".*">>, <<"test">>)')
+                           f'{patterns}, <<"test">>)')
 
     def relay(self, config: str = "", wait_for: str | None = "leading", program: Path = PROGRAM,
               **settings: str) -> Relay:
