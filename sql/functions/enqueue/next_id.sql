@@ -3,7 +3,7 @@
 -- without either.
 CREATE OR REPLACE FUNCTION outbox.next_id() RETURNS bigint
 LANGUAGE sql AS $$
-    SELECT CASE WHEN outbox.least_next_id() IS NULL OR outbox.least_next_id() > nextval('outbox.event_id_seq')
+    SELECT CASE WHEN coalesce(outbox.least_next_id() > nextval('outbox.event_id_seq'), true)
                 THEN outbox.mend_and_draw_id()
                 WHEN nextval('outbox.id_mark') IS NOT NULL THEN currval('outbox.event_id_seq') END
 $$;

@@ -35,8 +35,9 @@ DELETE FROM outbox.message_0 WHERE id = ANY (ARRAY(TABLE cancelled));
 
 ALTER SEQUENCE outbox.event_id_seq RENAME TO event_v1_id_seq;
 -- The relay's cursor relies on ids being drawn one at a time, under a lock that lasts to the commit.
-CREATE SEQUENCE outbox.event_id_seq CACHE 1;
-PERFORM setval('outbox.event_id_seq', last_value, is_called) FROM outbox.event_v1_id_seq;
+-- The very first draw only finds that outbox.id_mark is not set.
+CREATE SEQUENCE outbox.event_id_seq MINVALUE 0 CACHE 1;
+PERFORM setval('outbox.event_id_seq', last_value) FROM outbox.event_v1_id_seq WHERE is_called;
 
 DROP FUNCTION IF EXISTS outbox.check_event() CASCADE; -- with its triggers
 ALTER TABLE outbox.event RENAME TO event_v1;
