@@ -17,7 +17,9 @@ $names$;
     there_version    integer := 0;
     old_names        text[];
     new_names        text[];
+    late_names       text[];
     old_objects      oid[];
+    digests          jsonb;
     clashes          text;
     this_stage       text;
     part             record;
@@ -61,7 +63,7 @@ BEGIN
                current_setting('server_version_num')::integer / 10000) THEN
             BEGIN
                 IF NOT EXISTS (SELECT FROM outbox.altered_definitions()) THEN
-                    PERFORM outbox.renew_grants();
+                    PERFORM outbox.take_away(from_role => 0), outbox.renew_grants();
                     EXIT install;
                 END IF;
             EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
@@ -70,13 +72,13 @@ BEGIN
         END IF;
 
         -- The schemas may hold objects of the application's too. Ours are known by their names.
-        SELECT array_agg(DISTINCT name),
+        SELECT array_agg(DISTINCT name), array_agg(name) FILTER (WHERE p.stage = 'events'),
                array_agg(name) FILTER (WHERE there_version > 0 AND p.version BETWEEN 1 AND there_version
                                        OR there_version > 1 AND there IS NULL)
-        INTO new_names, old_names
-        FROM jsonb_to_recordset(parts) AS p (version integer, names text), unnest(p.names::text[]) name;
+        INTO new_names, late_names, old_names
+        FROM jsonb_to_recordset(parts) AS p (stage text, version integer, names text), unnest(p.names::text[]) name;
         old_names := old_names || ARRAY(SELECT jsonb_array_elements_text(there -> 'names')) || CASE
-            WHEN there_version = 1 THEN regexp_split_to_array(version_1_names, '[[:space:]]+') END || CASE
+            WHEN there_version = 1 THEN regexp_split_to_array(version_1_names, E'[ \r\n]+') END || CASE
             WHEN there_version > 0 THEN '{outbox.migration, outbox.installed()}'::text[] END;
         new_names := new_names || '{outbox.migration, outbox.installed()}'::text[];
 
@@ -110,7 +112,7 @@ BEGIN
             );
         END IF;
 
-        FOREACH this_stage IN ARRAY ARRAY['tables', 'functions', 'before_views', 'views', 'after_views'] LOOP
+        FOREACH this_stage IN ARRAY ARRAY['tables', 'definitions', 'before_events', 'events', 'after_events'] LOOP
             FOR part IN
                 SELECT p.version, p.names::text[], replace(p.sql, E'\r', '') AS sql
                 FROM jsonb_to_recordset(parts) AS p (stage text, version integer, names text, sql text)
@@ -129,20 +131,25 @@ BEGIN
                 END;
             END LOOP;
 
-            IF this_stage = 'functions' THEN
+            -- Each of the two sets of definitions is finished by itself, so that writers wait only for the second.
+            IF this_stage = 'definitions' THEN
                 PERFORM outbox.note_installed(this || jsonb_build_object('names', new_names));
-            ELSIF this_stage = 'views' THEN
-                PERFORM outbox.drop_definitions(old_names, even_current => false);
-                PERFORM outbox.revoke_defaults(old_objects);
+                digests := outbox.finish_definitions(ARRAY(SELECT unnest(new_names) EXCEPT SELECT unnest(late_names)),
+                                                     old_objects);
+                PERFORM outbox.take_away(from_role => 0);
+                old_objects := old_objects || ARRAY(SELECT o.oid FROM outbox.own_objects() o);
+            ELSIF this_stage = 'events' THEN
+                PERFORM outbox.drop_definitions(ARRAY(SELECT unnest(old_names) EXCEPT SELECT unnest(new_names)),
+                                                even_current => true);
+                digests := digests || outbox.finish_definitions(late_names, old_objects);
             END IF;
         END LOOP;
 
         INSERT INTO outbox.migration (version, breaking)
         SELECT v, v = 1 OR v = (this ->> 'usable_from')::integer
         FROM generate_series(1, (this ->> 'version')::integer) v WHERE v NOT IN (SELECT version FROM outbox.migration);
-        PERFORM outbox.renew_grants();
         PERFORM outbox.note_installed(outbox.installed() || jsonb_build_object(
-            'server', current_setting('server_version_num')::integer / 10000, 'digests', outbox.digests()));
+            'server', current_setting('server_version_num')::integer / 10000, 'digests', digests));
     END;
 
     PERFORM set_config(key, value, true) FROM jsonb_each_text(callers_settings);

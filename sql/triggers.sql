@@ -1,3 +1,7 @@
+-- A trigger counts as a part of its table.
+-- defines TABLE outbox.delivery
+-- defines TABLE outbox.scheduled
+
 CREATE OR REPLACE TRIGGER insert_event INSTEAD OF INSERT ON outbox.event
     FOR EACH ROW EXECUTE FUNCTION outbox.insert_into_event();
 ALTER VIEW outbox.event ALTER id

@@ -158,6 +158,8 @@ static const char *fill(struct envelopes *envelopes, const struct event *event, 
         .timestamp = event->enqueued_at_us > 0 ? (uint64_t)event->enqueued_at_us / 1000000 : 0,
         .priority = (uint8_t)event->priority,
     };
+    if (!event->text[EVENT_PAYLOAD])
+        return "its row in outbox.message is missing";
     const bool restored = event->text[EVENT_PROPERTIES] && redrive_restore(pool, event, headers, properties);
     amqp_table_t from_json = {0};
     if (event->text[EVENT_HEADERS] && !table_from_json(headers, pool, &from_json))

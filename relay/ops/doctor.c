@@ -95,7 +95,7 @@ static void check_schema(struct visit *visit)
     } else if (err.kind == ERROR_DENIED) {
         find_own_grant_missing(visit, &err);
     } else {
-        const bool migrate_helps = strstr(err.message, "outbox-relay migrate") != NULL;
+        const bool migrate_helps = err.kind == ERROR_SCHEMA && !strstr(err.message, "upgrade outbox-relay");
         find(visit, "schema", LEVEL_CRITICAL, err.message,
              migrate_helps ? "Run it as the owner of the database."
                            : "The program and the schema must be of matching releases.",

@@ -37,7 +37,8 @@ RIGHTS = f"""
 # Who may do what with which objects. Every object of both schemas is named, so a new one needs a decision here.
 EXPECTED = [
     ("application consumer monitor relay operator", "USAGE", "inbox outbox"),
-    ("application monitor relay operator", "EXECUTE", "outbox.installed() outbox.schema_version()"),
+    ("application monitor relay operator", "EXECUTE",
+     "outbox.adopt_borrowers() outbox.installed() outbox.schema_version()"),
     ("application monitor relay operator", "SELECT", "outbox.event_status"),
     ("consumer monitor relay operator", "SELECT", "inbox.backlog inbox.blocked_keys"),
     ("monitor relay operator", "EXECUTE", """
@@ -45,16 +46,19 @@ EXPECTED = [
         outbox.privileges_of() outbox.review_find() outbox.shell_word() outbox.span_text() outbox.status()
         outbox.topic_regex() outbox.topic_test() outbox.totals()"""),
     ("monitor relay operator", "SELECT", """
-        outbox.attempt outbox.backlog outbox.blocked_keys outbox.health outbox.hold outbox.in_review
+        outbox.attempt outbox.backlog outbox.blocked_keys outbox.health outbox.hold
         outbox.missing_grants outbox.old_transactions outbox.queues outbox.relays outbox.review_summary
-        outbox.throughput"""),
+        outbox.throughput outbox.adopt_findings"""),
     ("application operator", "EXECUTE", "outbox.cancel()"),
     ("consumer operator", "SELECT", "inbox.message inbox.work"),
     ("monitor relay",
      "SELECT (attempts, cause, destination, enqueued_at, exchange, id, last_error, message_id, ordering_key, "
      "review_since, routing_key, size, source)", "outbox.review"),
     ("application", "EXECUTE", """
-        outbox.add_event() outbox.adopt_columns() outbox.adopt_field() outbox.adopt_function()
+        outbox.adopt_argument() outbox.adopt_check() outbox.adopt_check_payloads() outbox.adopt_column()
+        outbox.adopt_expression() outbox.adopt_key() outbox.adopt_names() outbox.adopt_query() outbox.adopt_rehearse()
+        outbox.adopt_try() outbox.as_headers() outbox.enqueue_row() outbox.guard_trigger() outbox.track_move()
+        outbox.add_event() outbox.adopt_function()
         outbox.adopt_script() outbox.as_json() outbox.disown_script() outbox.enqueue() outbox.enqueue_bytes()
         outbox.is_ours() outbox.refuse_insert() outbox.run_script() outbox.set_trace_context()"""),
     ("application",
@@ -86,13 +90,13 @@ EXPECTED = [
     ("", "", """
         inbox.message_id_seq inbox.payload_cursor inbox.payload_spared inbox.pending inbox.policy inbox.reminder
         inbox.reminder_n_seq inbox.review inbox.seen inbox.token inbox.version outbox.aside outbox.audit_id_seq
-        outbox.consumer_findings outbox.current_slot outbox.delivery outbox.elsewhere outbox.epoch
+        outbox.consumer_findings outbox.current_slot outbox.delivery outbox.standing outbox.stored outbox.epoch
         outbox.event_id_seq outbox.excess_grants
         outbox.grantee outbox.history_v1 outbox.hold_id_seq outbox.id_mark outbox.idempotency_key outbox.known
         outbox.lease outbox.line_head outbox.message outbox.message_N outbox.message_kept outbox.migration
         outbox.original_edit_id_seq outbox.queue_depth outbox.recall_counter outbox.receipt outbox.relay
-        outbox.retention outbox.role_profile outbox.scheduled outbox.schema_findings outbox.settled outbox.slot
-        outbox.traffic outbox.undelivered outbox.unsettled"""),
+        outbox.retention outbox.role_profile outbox.scheduled outbox.schema_findings outbox.slot
+        outbox.traffic outbox.undelivered"""),
     ("", "", """
         inbox.advance() inbox.announce() inbox.blocked_example() inbox.delays_ms() inbox.drop_contents()
         inbox.erase() inbox.heed_reminders() inbox.let_go() inbox.line_of() inbox.lock_arrivals()
@@ -113,7 +117,8 @@ EXPECTED = [
         outbox.note_installed() outbox.own_objects() outbox.put_in_review() outbox.recall()
         outbox.release_scheduled() outbox.renew_grants() outbox.report() outbox.revoke() outbox.revoke_defaults()
         outbox.rights_are_lost() outbox.rights_held() outbox.ring() outbox.slot_now() outbox.slot_sizes()
-        outbox.take_away() outbox.truncate_if_free() outbox.with_trace_context() outbox.write_receipts()"""),
+        outbox.take_away() outbox.truncate_if_free() outbox.with_trace_context() outbox.write_receipts()
+        outbox.finish_definitions() outbox.first_use_of()"""),
 ]
 
 

@@ -116,6 +116,7 @@ def test_each_batch_of_a_replay_reads_only_its_own_part_of_history(db):
     fill(db, ROWS)
     settle_all(db, at="max(enqueued_at)")
     after = db.one(f"SELECT settled_at::text FROM outbox.history WHERE id = {ROWS - 1000}")
+    probes = 2 * 64 * 11  # each id of two receipts is looked for in each part of outbox.stored
     for choice in (f"since => '-infinity', until => now(), after_at => '{after}', after_id => 0",
                    f"message_ids => '{{event-{ROWS}}}'"):
-        assert pages_read(db, f"SELECT outbox.replay({choice}, max_events => 10)") < FEW_PAGES
+        assert pages_read(db, f"SELECT outbox.replay({choice}, max_events => 10)") < FEW_PAGES + probes

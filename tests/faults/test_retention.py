@@ -39,7 +39,7 @@ def wait_until_gone(stack, message_id):
 
 
 def undelivered(stack):
-    return [row for row in contents(stack, "outbox.event_detail") if row["place"] != "history"]
+    return [row for row in contents(stack, "outbox.event_detail") if row["place"] not in ("history", "inbox")]
 
 
 def test_history_and_its_disk_space_go_after_history_keep_and_not_before(stack):

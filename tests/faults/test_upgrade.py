@@ -46,8 +46,21 @@ def adopt_a_table(old):
 
 
 def with_own_inbox_keys(value):
-    """The first release gave an inbox message in review the key inbox:QUEUE:KEY."""
-    return json.loads(re.sub(r'"inbox:in:', '"', json.dumps(value)))
+    """The first release gave an inbox message in review the key inbox:QUEUE:KEY, and a pointer to the real one."""
+    return json.loads(re.sub(r'(?<=")inbox:in:|, \\?"inbox_id\\?": \d+', '', json.dumps(value)))
+
+
+def but_for_the_inbox(view, rows):
+    """What the changelog says about the inbox: its messages left one view and joined two, and are blocked sooner."""
+    if view == "inbox.work":
+        return [{**row, "state": None, "due_at": None} if row["state"] in ("ready", "blocked") else row for row in rows]
+    if view == "inbox.backlog":
+        waiting = [row for row in rows if row["state"] in ("ready", "blocked")]
+        return [sum(int(row["messages"]) for row in waiting), *(row for row in rows if row not in waiting)]
+    is_inbox = {"outbox.backlog": lambda row: row["routing_key"] == "in",
+                "outbox.blocked_keys": lambda row: row["message_id"].startswith("in "),
+                "outbox.event_detail": lambda row: row["place"] == "inbox"}.get(view)
+    return [row for row in rows if not (is_inbox and is_inbox(row))]
 
 
 def exported(stack):
@@ -63,10 +76,11 @@ def test_the_views_show_the_same_rows_after_the_upgrade(old):
 
     old.upgrade()
     for view in VIEWS:
-        assert contents(old, view, columns[view]) == with_own_inbox_keys(before[view]), view
+        assert but_for_the_inbox(view, contents(old, view, columns[view])) == but_for_the_inbox(
+            view, with_own_inbox_keys(before[view])), view
     assert exported(old) == with_own_inbox_keys(export)
     for view in ("outbox.event", "outbox.waiting", "outbox.review", "outbox.history"):
-        assert columns_of(old, view) == [*columns[view], "destination"]
+        assert columns_of(old, view) == [*columns[view], "destination", *["is_copy"] * (view == "outbox.history")]
     assert complaints(old) == []
 
 

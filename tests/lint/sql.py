@@ -11,7 +11,9 @@ SELECT p.oid::regprocedure::text, c.lineno, c.level, c.message
 FROM pg_proc p
 JOIN pg_language l ON l.oid = p.prolang AND l.lanname = 'plpgsql'
 LEFT JOIN pg_trigger t ON t.tgfoid = p.oid,
-     plpgsql_check_function_tb(p.oid, coalesce(t.tgrelid, 0), fatal_errors => false,
+     plpgsql_check_function_tb(p.oid, coalesce(t.tgrelid, CASE p.prorettype WHEN 'trigger'::regtype
+                                                             THEN 'pg_am'::regclass::oid ELSE 0 END),
+                               fatal_errors => false,
                                security_warnings => true, extra_warnings => false) c
 WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox')
 UNION ALL
@@ -19,6 +21,16 @@ SELECT p.oid::regprocedure::text, 0, 'error', 'SECURITY DEFINER without a fixed 
 FROM pg_proc p
 WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox') AND p.prosecdef
   AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)
+UNION ALL
+SELECT p.oid::regprocedure::text, 0, 'error',
+       'SECURITY DEFINER with a polymorphic argument, whose cast would be the caller''s code'
+FROM pg_proc p
+WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox') AND p.prosecdef
+  AND EXISTS (SELECT FROM pg_type t WHERE t.oid = ANY (p.proargtypes) AND t.typtype = 'p')
+UNION ALL
+SELECT p.oid::regprocedure::text, 0, 'error', 'SECURITY DEFINER without the test that sql/bundle adds after BEGIN'
+FROM pg_proc p
+WHERE p.pronamespace::regnamespace::text IN ('outbox', 'inbox') AND p.prosecdef AND p.prosrc !~ 'rights_are_lost'
 """
 
 

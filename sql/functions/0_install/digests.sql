@@ -1,12 +1,12 @@
--- A digest of each function, view and trigger as it is now. A trigger counts as a part of its table.
+-- A digest of each of these functions and views, and of the triggers of these tables, as they are now.
 -- The settings are those that change how PostgreSQL prints a definition.
-CREATE OR REPLACE FUNCTION outbox.digests() RETURNS jsonb
+CREATE OR REPLACE FUNCTION outbox.digests(names text[]) RETURNS jsonb
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off SET DateStyle = ISO
 SET IntervalStyle = postgres SET TimeZone = UTC SET bytea_output = hex SET standard_conforming_strings = on
 SET extra_float_digits = 1 AS $$
     SELECT jsonb_object_agg(name, digest)
     FROM (SELECT o.name, left(md5(string_agg(part.definition, '' ORDER BY part.definition COLLATE "C")), 12) AS digest
-          FROM outbox.own_objects() o,
+          FROM (SELECT * FROM outbox.own_objects() WHERE name = ANY (names) OFFSET 0) o,
                LATERAL (SELECT pg_get_functiondef(o.oid) WHERE o.kind = 'FUNCTION'
                         UNION ALL
                         SELECT pg_get_viewdef(o.oid) || ARRAY(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef

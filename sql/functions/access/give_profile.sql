@@ -1,5 +1,5 @@
 -- Grants a profile to roles that exist, and remembers it.
-CREATE OR REPLACE FUNCTION outbox.give_profile(profile text, roles text[]) RETURNS void
+CREATE OR REPLACE FUNCTION outbox.give_profile(profile text, roles text[], only_for oid[] DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     statement text;
@@ -8,7 +8,11 @@ BEGIN
     FOR statement IN
         SELECT format('GRANT %s %s ON %s %s TO %s', p.privilege, '(' || array_to_string(p.columns, ', ') || ')', p.kind,
                       string_agg(p.object, ', '), (SELECT string_agg(quote_ident(r), ', ') FROM unnest(roles) r))
-        FROM outbox.privileges_of(profile) p GROUP BY p.privilege, p.columns, p.kind
+        FROM outbox.privileges_of(profile) p
+        WHERE only_for IS NULL OR p.kind = 'SCHEMA'
+           OR CASE p.kind WHEN 'TABLE' THEN to_regclass(p.object)::oid
+                          ELSE to_regprocedure(p.object)::oid END = ANY (only_for)
+        GROUP BY p.privilege, p.columns, p.kind
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -2,7 +2,10 @@
 -- the rights of its reader, so they are listed too.
 CREATE OR REPLACE FUNCTION outbox.privileges_of(wanted text)
 RETURNS TABLE (privilege text, kind text, object text, columns text[])
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
     WITH rule (profiles, privilege, names, columns) AS (VALUES
         ('{application, consumer, monitor, relay, operator}'::text[], 'SELECT', '{profile}'::text[], ARRAY[wanted]),
         ('{application, monitor, relay, operator}', 'SELECT', '{event_status}', NULL),
@@ -28,7 +31,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('{consumer, monitor, relay, operator}', 'SELECT', '{inbox.backlog, inbox.blocked_keys}', NULL),
 
         ('{monitor, relay, operator}', 'SELECT',
-         '{attempt, backlog, blocked_keys, health, hold, in_review, missing_grants, old_transactions, queues, relays,
+         '{attempt, backlog, blocked_keys, health, hold, missing_grants, old_transactions, queues, relays,
            review_summary, throughput}', NULL),
         ('{monitor, relay, operator}', 'SELECT', '{review}',
          '{id, message_id, source, cause, exchange, routing_key, ordering_key, attempts, size, enqueued_at,
@@ -62,5 +65,6 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   SELECT 'TABLE', c.oid::regclass::text FROM pg_class c
                   WHERE rule.privilege <> 'EXECUTE' AND c.relnamespace = schema AND c.relname = name
                   OFFSET 0) AS found (kind, object)
-    WHERE wanted = ANY (rule.profiles)
+    WHERE wanted = ANY (rule.profiles);
+END
 $$;

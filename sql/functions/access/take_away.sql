@@ -7,8 +7,7 @@ BEGIN
     PERFORM 'PRAGMA:disable:security_warnings'; -- the names come quoted
     FOR statement IN
         SELECT format('REVOKE ALL ON %s %s FROM %s CASCADE', h.kind, string_agg(DISTINCT h.object, ', '), h.role)
-        FROM outbox.rights_held() h
-        WHERE coalesce(h.grantee = from_role, true) AND array_position(spared, h.oid) IS NULL
+        FROM outbox.rights_held(spared) h WHERE coalesce(h.grantee = from_role, true)
         GROUP BY h.kind, h.role
     LOOP
         EXECUTE statement;

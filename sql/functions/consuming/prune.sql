@@ -21,8 +21,14 @@ BEGIN
         DELETE FROM inbox.version WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM inbox.version WHERE at < cutoff ORDER BY at LIMIT batch FOR UPDATE SKIP LOCKED))
         RETURNING 1
+    ), discarded AS (
+        DELETE FROM inbox.review WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM inbox.review WHERE discarded_at < discarded_since
+            ORDER BY discarded_at LIMIT batch FOR UPDATE SKIP LOCKED))
+        RETURNING 1
     )
-    SELECT batch IN ((SELECT count(*) FROM seen), (SELECT count(*) FROM tokens), (SELECT count(*) FROM versions))
+    SELECT batch IN ((SELECT count(*) FROM seen), (SELECT count(*) FROM tokens), (SELECT count(*) FROM versions),
+                     (SELECT count(*) FROM discarded))
     INTO more;
 
     -- Payloads come second, so that no message is rewritten only to be deleted.

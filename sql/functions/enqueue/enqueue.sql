@@ -2,7 +2,7 @@
 --
 -- Bytes have a name of their own because drivers send untyped values, which would pick the text overload.
 -- "anycompatible" lets ordering_key be an integer, a UUID or a string. Its cast to text may be the caller's own code,
--- so these run with the caller's rights. PostgreSQL inlines them.
+-- so these run with the caller's rights.
 --
 -- defines FUNCTION outbox.enqueue
 -- defines FUNCTION outbox.enqueue_bytes
@@ -34,10 +34,12 @@ BEGIN
                 correlation_id   text DEFAULT NULL,
                 reply_to         text DEFAULT NULL)
             RETURNS text
-            LANGUAGE sql AS $body$
-                SELECT (outbox.add_event(exchange, routing_key, %s, ordering_key::pg_catalog.text, headers, message_id,
+            LANGUAGE plpgsql AS $body$
+            BEGIN
+                RETURN (outbox.add_event(exchange, routing_key, %s, ordering_key::pg_catalog.text, headers, message_id,
                                          idempotency_key, deliver_at, expires_at, priority, type, content_type,
-                                         content_encoding, correlation_id, reply_to)).message_id
+                                         content_encoding, correlation_id, reply_to)).message_id;
+            END
             $body$
         $function$, variant.name, variant.payload_type, variant.payload_columns);
     END LOOP;

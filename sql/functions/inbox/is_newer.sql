@@ -1,8 +1,10 @@
 -- "anycompatible" lets the entity be an integer, a UUID or a string. A cast can be the caller's own code, so it is
 -- made here, with the caller's rights.
 CREATE OR REPLACE FUNCTION inbox.is_newer(consumer text, entity anycompatible, version bigint) RETURNS boolean
-LANGUAGE sql AS $$
-    SELECT inbox.note_version(consumer, entity::pg_catalog.text, version)
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN inbox.note_version(consumer, entity::pg_catalog.text, version);
+END
 $$;
 
 COMMENT ON FUNCTION inbox.is_newer IS

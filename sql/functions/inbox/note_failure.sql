@@ -12,12 +12,11 @@ BEGIN
         state = CASE WHEN give_up THEN 'review' ELSE t.state END, due_at = CASE WHEN NOT give_up THEN t.due_at END
     WHERE t.id = p.id;
 
-    -- In a copy of the database without its sequences, an id may be in use already.
-    WHILE give_up LOOP
-        INSERT INTO inbox.review (id, message, since, attempts, failures)
-        VALUES (outbox.next_id(), p.id, now(), p.attempts, so_far) ON CONFLICT (id) DO NOTHING;
-        EXIT WHEN FOUND;
-    END LOOP;
+    IF give_up THEN
+        INSERT INTO inbox.review (id, message, since, attempts, failures, name)
+        SELECT outbox.next_id(), p.id, now(), p.attempts, so_far, inbox.name_of(m.id, m.message_id)
+        FROM inbox.message m WHERE m.id = p.id;
+    END IF;
     RETURN NOT give_up;
 END
 $$;

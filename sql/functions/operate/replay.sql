@@ -29,8 +29,10 @@ BEGIN
             SELECT h.*, outbox.next_id() AS new_id, clock_timestamp() AS copied_at,
                    CASE WHEN new_ids THEN outbox.new_message_id(clock_timestamp()) END AS new_message_id
             FROM (SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before
-                  FROM (SELECT * FROM outbox.history_find(message_ids, replay.exchange, replay.routing_key,
-                                                          replay.ordering_key, start_at, end_at)
+                  -- OFFSET keeps the planner from walking all of history in order, in search of a few messages.
+                  FROM (SELECT *
+                        FROM (SELECT * FROM outbox.history_find(message_ids, replay.exchange, replay.routing_key,
+                                                                replay.ordering_key, start_at, end_at) OFFSET 0) stretch
                         WHERE after_at IS NULL OR (settled_at, id) > (after_at, after_id)
                         ORDER BY settled_at, id LIMIT max_events) in_order) h
             WHERE max_events IS NULL OR bytes_before < 32 * 1024 * 1024

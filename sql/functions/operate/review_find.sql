@@ -8,7 +8,7 @@ RETURNS TABLE (id bigint, message_id text, source text, cause text, exchange tex
 LANGUAGE sql STABLE AS $$
     SELECT r.id, r.message_id, r.source, r.cause, r.exchange, r.routing_key, r.ordering_key, r.attempts, r.size,
            r.enqueued_at, r.review_since, r.last_error
-    FROM outbox.in_review r
+    FROM outbox.review r
     WHERE (ids IS NULL AND message_ids IS NULL OR r.id = ANY (ids) OR r.message_id = ANY (message_ids))
       AND ($3 IS NULL OR r.exchange = $3) AND outbox.topic_test(r.routing_key, $4)
       AND ($5 IS NULL OR r.ordering_key = $5)

@@ -6,7 +6,7 @@ DECLARE
     -- History from before schema version 2 has no index on its ids, and is found through an action on it.
     names text[] := message_ids || ARRAY(
         SELECT message_id FROM outbox.message WHERE id = ANY (ids)
-        UNION SELECT message_id FROM outbox.in_review WHERE id = ANY (ids)
+        UNION SELECT message_id FROM outbox.review WHERE id = ANY (ids)
         UNION SELECT message_id FROM outbox.audit WHERE event_id = ANY (ids));
 BEGIN
     RETURN QUERY

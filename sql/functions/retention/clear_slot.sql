@@ -10,8 +10,7 @@ DECLARE
 BEGIN
     SELECT greatest(min(id), s.carried_through + 1), max(id) INTO first, last FROM outbox.message WHERE slot = s.number;
     next_id := least((SELECT min(id) FROM outbox.undelivered WHERE id >= first),
-                     (SELECT first_id - 63 FROM outbox.receipt WHERE block >= outbox.block_of(first)
-                      ORDER BY block LIMIT 1));
+                     (SELECT min(block) FROM outbox.receipt WHERE block >= outbox.block_of(first)));
     IF (next_id <= last AND first <= last) IS NOT TRUE THEN
         UPDATE outbox.slot SET cleared_at = now() WHERE number = s.number;
         RETURN true;

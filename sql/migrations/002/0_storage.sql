@@ -29,8 +29,9 @@ CREATE TABLE outbox.message (
 ) PARTITION BY LIST (slot);
 CREATE INDEX ON outbox.message (message_id);
 -- Keys come in no order, so a B-tree would log a whole page for most events. Vacuum fills this one in, in bulk.
+-- The planner believes that it narrows a search only if one of its columns follows the table's order, hence the id.
 CREATE INDEX ON outbox.message
-    USING brin (ordering_key text_bloom_ops (n_distinct_per_range = 400, false_positive_rate = 0.001))
+    USING brin (ordering_key text_bloom_ops (n_distinct_per_range = 400, false_positive_rate = 0.001), id)
     WITH (pages_per_range = 12) WHERE ordering_key IS NOT NULL;
 
 -- The default, pglz, takes 20 ms for a megabyte.
@@ -115,6 +116,8 @@ CREATE TABLE outbox.aside (
 );
 CREATE INDEX aside_kind ON outbox.aside (kind, id);
 CREATE INDEX aside_line ON outbox.aside (ordering_key, id) WHERE ordering_key IS NOT NULL;
+CREATE INDEX aside_failed ON outbox.aside (ordering_key, id)
+    WHERE ordering_key IS NOT NULL AND kind IN ('retry', 'review');
 CREATE INDEX aside_due ON outbox.aside (due_at, id) WHERE due_at IS NOT NULL;
 CREATE INDEX aside_held ON outbox.aside (hold_id, id) WHERE hold_id IS NOT NULL;
 CREATE INDEX aside_expiry ON outbox.aside (expires_at) WHERE expires_at IS NOT NULL AND kind <> 'review';

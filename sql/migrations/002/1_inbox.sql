@@ -10,13 +10,17 @@ CREATE TABLE inbox.review (
     attempts     integer NOT NULL,
     failures     jsonb NOT NULL,
     discarded_at timestamptz,
-    discarded_by text
+    discarded_by text,
+    name         text COLLATE "C" NOT NULL
 );
+CREATE INDEX review_name ON inbox.review (name);
+CREATE INDEX review_discarded ON inbox.review (discarded_at) WHERE discarded_at IS NOT NULL;
 CREATE INDEX review_open ON inbox.review (id) WHERE discarded_at IS NULL;
 
 COMMENT ON TABLE inbox.review IS 'Messages that are in review, and block their keys, or were discarded from it.';
 COMMENT ON COLUMN inbox.review.id IS 'What operators know it by. No event of the outbox has the same.';
 COMMENT ON COLUMN inbox.review.message IS 'Its id in inbox.message.';
+COMMENT ON COLUMN inbox.review.name IS 'Its message id, or inbox-N if it came without one.';
 
 CREATE TABLE inbox.reminder (
     queue   text COLLATE "C",
@@ -116,7 +120,7 @@ BEGIN
         INSERT INTO inbox.review
         SELECT kept.id, home, kept.since, kept.attempts,
                jsonb_agg(f.failure - 'inbox_id' - CASE WHEN kept.body IS NULL THEN 'reason' ELSE '' END ORDER BY f.n),
-               kept.discarded_at, kept.discarded_by
+               kept.discarded_at, kept.discarded_by, kept.message_id
         FROM jsonb_array_elements(kept.failures) WITH ORDINALITY AS f (failure, n)
         ON CONFLICT DO NOTHING;
     END LOOP;

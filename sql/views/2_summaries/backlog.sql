@@ -6,15 +6,26 @@ SELECT b.exchange, b.routing_key, b.state, b.events, b.bytes,
           AND coalesce(h.routing_key = b.routing_key, true)
           AND coalesce('.' || b.routing_key ~ h.key_regex, true)) AS hold,
        b.destination
-FROM (SELECT e.destination, e.exchange, e.routing_key,
-             CASE WHEN e.kind IN ('scheduled', 'review') THEN e.kind
-                  WHEN e.kind = 'retry' THEN 'retrying'
-                  WHEN head.id < e.id THEN 'blocked'
-                  WHEN e.attempts > 0 THEN 'retrying'
+FROM (SELECT destination, exchange, routing_key,
+             CASE WHEN kind IN ('scheduled', 'review') THEN kind
+                  WHEN kind = 'retry' THEN 'retrying'
+                  WHEN is_blocked THEN 'blocked'
+                  WHEN has_failed THEN 'retrying'
                   ELSE 'pending'
              END AS state,
-             count(*) AS events, sum(e.size) AS bytes, min(greatest(e.enqueued_at, e.deliver_at)) AS due_since
-      FROM outbox.undelivered e LEFT JOIN outbox.line_head head USING (ordering_key)
+             sum(events)::bigint AS events, sum(bytes)::bigint AS bytes, min(due_since) AS due_since
+      -- Each table is counted by itself, since the planner has no statistics of their union.
+      FROM (SELECT destination, exchange, routing_key, 'due' AS kind, head.id < d.id AS is_blocked,
+                   attempts > 0 AS has_failed, count(*) AS events, sum(size) AS bytes,
+                   min(greatest(enqueued_at, deliver_at)) AS due_since
+            FROM outbox.delivery d LEFT JOIN outbox.line_head head USING (ordering_key) GROUP BY 1, 2, 3, 5, 6
+            UNION ALL
+            SELECT destination, exchange, routing_key, kind, head.id < a.id, attempts > 0, count(*), sum(size),
+                   min(greatest(enqueued_at, deliver_at))
+            FROM outbox.aside a LEFT JOIN outbox.line_head head USING (ordering_key) GROUP BY 1, 2, 3, 4, 5, 6
+            UNION ALL
+            SELECT destination, exchange, routing_key, 'scheduled', NULL, NULL, count(*), sum(size), min(deliver_at)
+            FROM outbox.scheduled GROUP BY 1, 2, 3) counted
       GROUP BY 1, 2, 3, 4) b;
 
 COMMENT ON VIEW outbox.backlog IS 'Undelivered events, counted exactly, by route and state.';

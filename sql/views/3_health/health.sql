@@ -77,7 +77,7 @@ finding (name, level, value, detail, advice, command) AS (
     UNION ALL
     SELECT 'review', 'warning', review,
            format('%s in review; the oldest: %s', review,
-                  -- Not from outbox.in_review, which would wait for a lock on inbox.message.
+                  -- Not from outbox.review, which would wait for a lock on inbox.message.
                   (SELECT last_error
                    FROM ((SELECT id, last_error FROM outbox.aside WHERE kind = 'review' ORDER BY id LIMIT 1)
                          UNION ALL

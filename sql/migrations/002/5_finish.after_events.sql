@@ -35,10 +35,11 @@ BEGIN
                      ('outbox.enqueue_bytes', 'EXECUTE ON FUNCTION outbox.add_event'),
                      ('inbox.is_newer', 'EXECUTE ON FUNCTION inbox.note_version'),
                      ('outbox.schema_version', 'EXECUTE ON FUNCTION outbox.installed'),
-                     ('outbox.review_find', 'SELECT ON outbox.in_review'),
                      ('outbox.totals', 'EXECUTE ON FUNCTION outbox.history_size, inbox.oldest_due'))
                  AS needs (function, privilege)
-        JOIN pg_proc p ON p.oid::regproc::text = needs.function, aclexplode(p.proacl) a
+        JOIN pg_proc p ON p.proname = split_part(function, '.', 2)::name
+            AND p.pronamespace = split_part(function, '.', 1)::regnamespace,
+        aclexplode(p.proacl) a
         WHERE a.grantee NOT IN (0, p.proowner)
     LOOP
         EXECUTE format('GRANT %s TO %s', given.privilege, given.grantee::regrole);

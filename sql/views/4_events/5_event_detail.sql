@@ -10,7 +10,7 @@ SELECT e.id, e.message_id, e.exchange, e.routing_key, e.ordering_key, e.enqueued
         FROM outbox.original o WHERE o.message_id = e.message_id AND o.enqueued_at = e.enqueued_at) AS originals,
        e.place, replace(encode(e.properties, 'base64'), chr(10), '') AS properties_base64, e.destination
 FROM (SELECT CASE WHEN kind = 'due' THEN 'event' WHEN kind = 'review' THEN 'review'
-                  WHEN kind IN ('published', 'expired', 'discarded') THEN 'history' ELSE 'waiting' END AS place,
+                  WHEN is_settled THEN 'history' ELSE 'waiting' END AS place,
              id, message_id, exchange, routing_key, ordering_key, enqueued_at, deliver_at, expires_at, priority, type,
              content_type, content_encoding, correlation_id, reply_to, headers::jsonb, payload, payload_bytes, attempts,
              failures, properties, destination

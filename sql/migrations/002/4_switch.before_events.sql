@@ -1,15 +1,5 @@
 -- The application's writers wait from here to the commit, while views take the names of version 1's tables.
 
--- No table has rows in a new installation, so that a dump of data alone can be restored into one.
-ALTER TABLE outbox.lease DROP epoch, ADD vacant_since timestamptz;
-DELETE FROM outbox.lease WHERE vhost IS NULL;
-UPDATE outbox.lease SET relay_id = NULL;
-DELETE FROM outbox.recall_counter;
-ALTER TABLE outbox.migration DROP CONSTRAINT migration_pkey, REPLICA IDENTITY FULL;
-
-COMMENT ON TABLE outbox.lease IS 'Which relay publishes, and to which vhost.';
-COMMENT ON TABLE outbox.migration IS 'When each migration was applied. The version itself is in outbox.installed.';
-
 -- Users' own views would follow the old tables to their new names.
 PERFORM set_config('outbox.users_views', coalesce(jsonb_object_agg(v.oid::regclass, format(
             'CREATE OR REPLACE %s VIEW %s %s AS %s', CASE v.relkind WHEN 'm' THEN 'MATERIALIZED' END, v.oid::regclass,
