@@ -149,7 +149,8 @@ static void set_expiry(amqp_pool_t *pool, int64_t left_ms, amqp_basic_properties
     properties->expiration = amqp_cstring_bytes(ttl);
 }
 
-static const char *fill(struct envelopes *envelopes, const struct event *event, json_t *headers, int64_t now_ms,
+/* The properties may borrow from *headers, which the caller frees. */
+static const char *fill(struct envelopes *envelopes, const struct event *event, json_t **headers, int64_t now_ms,
                         amqp_basic_properties_t *properties)
 {
     amqp_pool_t *pool = &envelopes->pool;
@@ -160,9 +161,12 @@ static const char *fill(struct envelopes *envelopes, const struct event *event, 
     };
     if (!event->text[EVENT_PAYLOAD])
         return "its row in outbox.message is missing";
-    const bool restored = event->text[EVENT_PROPERTIES] && redrive_restore(pool, event, headers, properties);
+    const char *text = event->text[EVENT_HEADERS];
     amqp_table_t from_json = {0};
-    if (event->text[EVENT_HEADERS] && !table_from_json(headers, pool, &from_json))
+    const bool needs_parser = text && (event->text[EVENT_PROPERTIES] || !table_from_plain_json(text, pool, &from_json));
+    *headers = needs_parser ? json_from_database(text, &(struct error){0}) : NULL;
+    const bool restored = event->text[EVENT_PROPERTIES] && redrive_restore(pool, event, *headers, properties);
+    if (needs_parser && !table_from_json(*headers, pool, &from_json))
         return BAD_HEADERS;
     if (event->text[EVENT_PROPERTIES]) {
         redrive_add_headers(pool, event, from_json, &properties->headers);
@@ -232,10 +236,9 @@ const char *envelope_add(struct envelopes *envelopes, struct frames *frames, amq
                          const struct event *event, int64_t now_ms, enum cause *cause)
 {
     recycle_amqp_pool(&envelopes->pool);
-    struct error ignored;
-    json_t *headers = event->text[EVENT_HEADERS] ? json_from_database(event->text[EVENT_HEADERS], &ignored) : NULL;
+    json_t *headers = NULL;
     amqp_basic_properties_t properties;
-    const char *problem = fill(envelopes, event, headers, now_ms, &properties);
+    const char *problem = fill(envelopes, event, &headers, now_ms, &properties);
     *cause = CAUSE_INVALID;
     if (!problem)
         problem = add_frames(envelopes, frames, channel, event, &properties, cause);

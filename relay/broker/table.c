@@ -74,6 +74,32 @@ bool table_from_json(json_t *object, amqp_pool_t *pool, amqp_table_t *table)
 
 // NOLINTEND(misc-no-recursion)
 
+/* Takes `opening`, which ends in a quote, and the string that it opens. */
+static bool take_plain_string(const char **text, const char *opening, amqp_bytes_t *string)
+{
+    if (strncmp(*text, opening, strlen(opening)) != 0)
+        return false;
+    const char *start = *text + strlen(opening);
+    *string = (amqp_bytes_t){strcspn(start, "\"\\"), (void *)start};
+    if (start[string->len] != '"')
+        return false;
+    *text = start + string->len + 1;
+    return true;
+}
+
+bool table_from_plain_json(const char *text, amqp_pool_t *pool, amqp_table_t *table)
+{
+    *table = table_with_room(pool, (int)(strlen(text) / strlen(", \"k\": \"\"")) + 2);
+    for (const char *opening = "{\""; table->num_entries == 0 || strcmp(text, "}") != 0; opening = ", \"") {
+        amqp_table_entry_t *entry = &table->entries[table->num_entries++];
+        entry->value.kind = AMQP_FIELD_KIND_UTF8;
+        if (!take_plain_string(&text, opening, &entry->key) || entry->key.len < 1 || entry->key.len > UINT8_MAX ||
+            !take_plain_string(&text, ": \"", &entry->value.value.bytes))
+            return false;
+    }
+    return true;
+}
+
 amqp_table_t table_with_room(amqp_pool_t *pool, int room)
 {
     return (amqp_table_t){0, must(amqp_pool_alloc(pool, (size_t)room * sizeof(amqp_table_entry_t)))};

@@ -10,6 +10,10 @@
  * frame. */
 bool table_from_json(json_t *object, amqp_pool_t *pool, amqp_table_t *table);
 
+/* The same, without building the JSON, for the usual headers as PostgreSQL prints them: strings that need no
+ * escapes. It fails on anything else. The table borrows its strings from `text`. */
+bool table_from_plain_json(const char *text, amqp_pool_t *pool, amqp_table_t *table);
+
 /* An empty table that `room` entries can be added to. */
 amqp_table_t table_with_room(amqp_pool_t *pool, int room);
 

@@ -37,7 +37,7 @@ static struct event *read_event(const struct pg_result *rows, size_t row, int64_
 
     struct event *event = event_new(texts);
     event->id = rows_int(rows, row, COLUMN_ID, 0);
-    /* Unsigned, because 'infinity' is the largest number. It wraps back in list_events. */
+    /* Unsigned, because 'infinity' is the largest number. It wraps back in enqueue_time. */
     event->enqueued_at_us = (int64_t)((uint64_t)rows_int(rows, row, COLUMN_ENQUEUED_AT, 0) + POSTGRES_EPOCH_US);
     event->due_since_us = rows_int(rows, row, COLUMN_DUE_SINCE, 0) + POSTGRES_EPOCH_US;
     event->size = (uint32_t)rows_int(rows, row, COLUMN_SIZE, 0);
@@ -68,10 +68,10 @@ static bool look_up_lines(const struct store *store, struct batch *batch, struct
     return rows_free(rows);
 }
 
-static void list_ranges(struct params *params, const struct cursor *cursor)
+static void list_ranges(struct params *params, const struct ranges *ids)
 {
-    const size_t count = cursor_ranges(cursor)->count;
-    const struct id_range *ranges = cursor_ranges(cursor)->range;
+    const size_t count = ids->count;
+    const struct id_range *ranges = ids->range;
     params_array(params, PARAM_BIGINT, count);
     for (size_t i = 0; i < count; i++)
         params_element_int(params, ranges[i].first);
@@ -110,7 +110,7 @@ bool store_fetch(const struct store *store, struct cursor *cursor, struct load l
 {
     struct params params = {0};
     params_int(&params, store->epoch);
-    list_ranges(&params, cursor);
+    list_ranges(&params, cursor_ranges(cursor));
     params_int(&params, (int64_t)limit.events);
     params_int(&params, (int64_t)limit.bytes);
     const int64_t asked_at_ms = clock_now_ms();
@@ -176,7 +176,47 @@ bool store_ids_between(const struct store *store, struct id_range range, size_t 
     return take_ids(db_call_often(store->db, "SELECT outbox.ids_between($1, $2, $3)", &params, err), found);
 }
 
-/* The three parameters with which every move of events starts. */
+/* As the database has it. */
+static int64_t enqueue_time(const struct event *event)
+{
+    return (int64_t)((uint64_t)event->enqueued_at_us - POSTGRES_EPOCH_US);
+}
+
+bool store_settle(const struct store *store, struct event *const *events, size_t count, enum outcome outcome,
+                  int64_t *delays_ms, struct error *err)
+{
+    struct ranges ids = {0};
+    int64_t latest_enqueue = INT64_MIN;
+    int64_t mean_us = 0;
+    int64_t earliest_us = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        ranges_append(&ids, events[i]->id, events[i]->id);
+        latest_enqueue = MAX(latest_enqueue, enqueue_time(events[i]));
+        mean_us += events[i]->due_since_us / (int64_t)count;
+        earliest_us = MIN(earliest_us, events[i]->due_since_us);
+    }
+
+    struct params params = {0};
+    params_int(&params, store->epoch);
+    list_ranges(&params, &ids);
+    ranges_clear(&ids);
+    params_timestamp(&params, latest_enqueue);
+    params_text(&params, outcome == OUTCOME_PUBLISHED ? "published" : "expired");
+    db_params_label(store->db, &params, store->relay_name);
+    params_timestamp(&params, mean_us - POSTGRES_EPOCH_US);
+    params_timestamp(&params, earliest_us - POSTGRES_EPOCH_US);
+    const int64_t asked_at_ms = clock_now_ms();
+    struct pg_result *rows = db_call_often(
+        store->db, "SELECT pg_catalog.now() FROM outbox.settle($1, $2, $3, $4, $5, $6, $7, $8)", &params, err);
+    if (!rows)
+        return false;
+    const int64_t asked_at_us = rows_int(rows, 0, 0, 0) + POSTGRES_EPOCH_US;
+    for (size_t i = 0; i < count; i++)
+        delays_ms[i] = (asked_at_us - events[i]->due_since_us) / 1000 - (asked_at_ms - events[i]->resolved_at_ms);
+    return rows_free(rows);
+}
+
+/* The three parameters with which setting events aside starts. */
 static struct params list_events(const struct store *store, struct event *const *events, size_t count)
 {
     struct params params = {0};
@@ -186,34 +226,8 @@ static struct params list_events(const struct store *store, struct event *const 
         params_element_int(&params, events[i]->id);
     params_array(&params, PARAM_TIMESTAMP, count);
     for (size_t i = 0; i < count; i++)
-        params_element_int(&params, (int64_t)((uint64_t)events[i]->enqueued_at_us - POSTGRES_EPOCH_US));
+        params_element_int(&params, enqueue_time(events[i]));
     return params;
-}
-
-bool store_settle(const struct store *store, struct event *const *events, size_t count, enum outcome outcome,
-                  int64_t *delays_ms, struct error *err)
-{
-    struct params params = list_events(store, events, count);
-    params_text(&params, outcome == OUTCOME_PUBLISHED ? "published" : "expired");
-    db_params_label(store->db, &params, store->relay_name);
-
-    int64_t mean_us = 0;
-    int64_t earliest_us = INT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        mean_us += events[i]->due_since_us / (int64_t)count;
-        earliest_us = MIN(earliest_us, events[i]->due_since_us);
-    }
-    params_timestamp(&params, mean_us - POSTGRES_EPOCH_US);
-    params_timestamp(&params, earliest_us - POSTGRES_EPOCH_US);
-    const int64_t asked_at_ms = clock_now_ms();
-    struct pg_result *rows = db_call_often(
-        store->db, "SELECT pg_catalog.now() FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)", &params, err);
-    if (!rows)
-        return false;
-    const int64_t asked_at_us = rows_int(rows, 0, 0, 0) + POSTGRES_EPOCH_US;
-    for (size_t i = 0; i < count; i++)
-        delays_ms[i] = (asked_at_us - events[i]->due_since_us) / 1000 - (asked_at_ms - events[i]->resolved_at_ms);
-    return rows_free(rows);
 }
 
 bool store_fail(const struct store *store, struct event *const *events, const int64_t *delays_ms, size_t count,

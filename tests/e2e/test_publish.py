@@ -168,6 +168,14 @@ def test_an_event_expires_while_it_waits_and_frees_its_key(stack):
     assert stack.status(failing)["state"] == "expired"
 
 
+def test_a_delivery_whose_message_is_missing_goes_to_review_and_holds_up_no_other(stack):
+    sent = stack.load(3)
+    stack.sql("DELETE FROM outbox.message WHERE message_id = %s", [sent.pop(1)])
+    stack.relay()
+    assert sorted(stack.received_ids(2)) == sent
+    assert "outbox.message is missing" in wait_until(lambda: stack.one("SELECT last_error FROM outbox.review"))
+
+
 def test_the_safety_net_finds_an_event_behind_the_cursor(stack):
     relay = stack.relay()
     stack.load(3)

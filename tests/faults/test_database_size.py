@@ -57,7 +57,7 @@ def test_reading_a_backlog_touches_few_pages_whatever_the_statistics_say(db, ana
         "SELECT outbox.ids_between(0, 1000000000, 1000)",
         "SELECT * FROM outbox.outlook()",
         "SELECT outbox.lines_ahead('{1, 2, 3}')",
-        f"SELECT outbox.settle({listed}, 'published', 'relay', now(), now())",
+        f"SELECT outbox.settle({epoch}, {middle}, {middle}, 'infinity', 'published', 'relay', now(), now())",
         f"SELECT outbox.park({listed})",
         f"SELECT outbox.fail({listed}, {texts}, {texts}, '{{5}}', 'relay')",
         "SELECT outbox.mend_sequences()",

@@ -60,6 +60,12 @@ static void check(const char *text)
         PROPERTY(read == written && same_table(headers, table));
     }
     json_decref(headers);
+
+    /* PostgreSQL prints only valid JSON, with each key once. */
+    headers = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    if (table_from_plain_json(text, &pool, &table) && headers)
+        PROPERTY(same_table(headers, table));
+    json_decref(headers);
     empty_amqp_pool(&pool);
 }
 
@@ -69,4 +75,7 @@ static void fuzz(const char *text, const char *other)
     check(text);
     check(wrapped);
     free(wrapped);
+    char *plain = xasprintf("{\"k\": \"%s\", \"%s\": \"\"}", text, other);
+    check(plain);
+    free(plain);
 }

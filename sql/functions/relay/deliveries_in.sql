@@ -1,10 +1,11 @@
--- The first deliveries in these ascending ranges of ids. The nested loop yields them in id order, unsorted.
+-- The first deliveries in these ascending ranges of ids, each with the start of its range. The nested loop yields
+-- them in id order, unsorted.
 CREATE OR REPLACE FUNCTION outbox.deliveries_in(firsts bigint[], lasts bigint[], max_events integer)
-RETURNS SETOF outbox.delivery
+RETURNS TABLE (first bigint, id bigint, size integer, enqueued_at timestamptz, tid tid)
 LANGUAGE sql STABLE AS $$
-    SELECT found.*
+    SELECT range.first, found.*
     FROM unnest(firsts, lasts) AS range (first, last),
-         LATERAL (SELECT * FROM outbox.delivery d WHERE d.id BETWEEN range.first AND range.last
-                  ORDER BY d.id LIMIT max_events) found
+         LATERAL (SELECT d.id, d.size, d.enqueued_at, d.ctid FROM outbox.delivery d
+                  WHERE d.id BETWEEN range.first AND range.last ORDER BY d.id LIMIT max_events) found
     LIMIT max_events
 $$;
