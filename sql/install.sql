@@ -71,6 +71,14 @@ BEGIN
             END;
         END IF;
 
+        -- A snapshot from before the locks would miss what writers did meanwhile.
+        IF there_version > 0 AND there_version < (this ->> 'version')::integer
+           AND current_setting('transaction_isolation') <> 'read committed' THEN
+            RAISE invalid_transaction_state USING MESSAGE = 'outbox: an upgrade needs a READ COMMITTED transaction',
+                HINT = 'Start it with BEGIN ISOLATION LEVEL READ COMMITTED, or run outbox-relay migrate. '
+                       'Nothing has changed.';
+        END IF;
+
         -- The schemas may hold objects of the application's too. Ours are known by their names.
         SELECT array_agg(DISTINCT name), array_agg(name) FILTER (WHERE p.stage = 'events'),
                array_agg(name) FILTER (WHERE there_version > 0 AND p.version BETWEEN 1 AND there_version

@@ -136,7 +136,10 @@ static void complain(const struct command *command, const struct error *err)
     text_print_safely(stderr, err->message);
     (void)fputc('\n', stderr);
     if (err->kind == ERROR_DENIED)
-        (void)fputs("The schema's owner can equip a role with SELECT outbox.grant(ROLE, PROFILE).\n", stderr);
+        (void)fputs(command == &MIGRATE
+                        ? "Run it as the owner of the database, or of the schema outbox.\n"
+                        : "The schema's owner can equip a role with SELECT outbox.grant(ROLE, PROFILE).\n",
+                    stderr);
     if (err->kind == ERROR_USAGE)
         (void)fprintf(stderr, "Try 'outbox-relay %s%s--help'.\n", command->path, *command->path ? " " : "");
 }

@@ -45,7 +45,8 @@ def test_an_application_enqueues_in_every_way_and_reads_no_payloads(db):
     assert application.execute("SELECT outbox.cancel(%s)", [message_id]).fetchone() == (True,)
     assert application.execute("SELECT count(*) FROM outbox.event_status").fetchone() == (3,)
     assert db.sql(PAYLOAD_COLUMNS, [role]) == []
-    assert_denied(application, "DELETE FROM outbox.delivery", "SELECT outbox.pause()", "SELECT outbox.review_show('{1}')",
+    assert_denied(application, "DELETE FROM outbox.delivery", "SELECT outbox.pause()",
+                  "SELECT outbox.review_show('{1}')",
                   "INSERT INTO outbox.event (exchange, routing_key, payload, size) VALUES ('', 'q', '1', 1)")
 
 

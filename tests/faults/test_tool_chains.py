@@ -23,6 +23,7 @@ def assert_publishes(stack):
 
 @pytest.mark.parametrize("omitted", OMISSIONS, ids=" ".join)
 def test_a_schema_only_copy_works_as_it_is_and_after_migrate(stack, omitted):
+    dump_and_restore(stack)  # PostgreSQL prints some views differently after their first restore.
     fresh = definitions(stack, "--no-comments")
     dump_and_restore(stack, "--schema-only", *omitted)
     stack.relay()
@@ -57,6 +58,13 @@ def test_a_data_only_restore_brings_every_event_back_once(stack, schema_from):
     assert {view: contents(stack, view) for view in VIEWS} == before
     stack.relay(CONFIG)
     release_and_receive(stack)
+
+
+def test_a_restore_over_the_database_itself_leaves_nothing_for_doctor(stack):
+    load(stack, dump(stack, *OUR_SCHEMAS, "--clean", "--if-exists"))
+    stack.relay()
+    assert_publishes(stack)
+    assert complaints(stack) == []
 
 
 def test_a_database_made_from_a_template_works(stack):

@@ -173,10 +173,13 @@ def test_old_history_ages_out_and_takes_nothing_undelivered_with_it(old):
     release_and_receive(old)
 
 
-def test_every_role_can_still_do_its_job(old):
+@pytest.mark.parametrize("forgotten", [False, True], ids=["as granted", "forgotten by version 1"])
+def test_every_role_can_still_do_its_job(old, forgotten):
     roles = {profile: old.new_role() for profile in PROFILES}
     for profile, role in roles.items():
         old.sql("SELECT outbox.grant(%s, %s)", [role, profile])
+    if forgotten:
+        old.sql("DELETE FROM outbox.grantee")
     old.upgrade()
     urls = {profile: old.postgres.url(old.name, role) for profile, role in roles.items()}
     old.broker.queue("in")
@@ -215,8 +218,11 @@ def test_grants_made_by_hand_give_what_they_gave(old):
             user.execute(f"SELECT payload FROM outbox.{relation}")
 
 
-def test_a_users_own_views_show_events_from_before_and_after(old):
+def test_a_users_own_views_and_functions_show_events_from_before_and_after(old):
     old.sql("""CREATE VIEW settled AS SELECT message_id, outcome FROM outbox.history;
+               CREATE FUNCTION was_sent(m text) RETURNS boolean LANGUAGE sql
+                   RETURN EXISTS (SELECT FROM outbox.history WHERE message_id = m);
+               CREATE INDEX ON outbox.history (routing_key);
                CREATE VIEW undelivered AS SELECT * FROM outbox.event;
                CREATE VIEW troubles AS SELECT "check" FROM outbox.health WHERE level = 'critical'""")
     relay = old.relay()
@@ -229,6 +235,55 @@ def test_a_users_own_views_show_events_from_before_and_after(old):
     old.relay()
     old.wait_for_state("after", "published")
     assert sorted(old.sql("TABLE settled")) == [("after", "published"), ("before", "published")]
+    assert old.sql("SELECT was_sent('before'), was_sent('after'), was_sent('never')") == [(True, True, False)]
+
+
+def test_what_cannot_be_carried_over_stops_the_upgrade_and_is_named(old):
+    attached = {
+        "publication my_feed": "CREATE PUBLICATION my_feed FOR TABLE outbox.event",
+        "trigger my_archive": "CREATE TRIGGER my_archive BEFORE UPDATE ON outbox.history FOR EACH ROW "
+                              "EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        "constraint my_check": "ALTER TABLE outbox.event ADD CONSTRAINT my_check CHECK (exchange = '')",
+        "index outbox.my_unique": "CREATE UNIQUE INDEX my_unique ON outbox.event (message_id)",
+        "column my_column of table outbox.waiting": "ALTER TABLE outbox.waiting ADD my_column text",
+        "policy my_policy": "CREATE POLICY my_policy ON outbox.history USING (false)",
+        "constraint my_key": "CREATE TABLE note (id bigint CONSTRAINT my_key REFERENCES outbox.review)",
+        "function public.my_rows()": "CREATE FUNCTION my_rows() RETURNS SETOF outbox.review LANGUAGE sql "
+                                     "AS 'TABLE outbox.review'",
+        "materialized view public.my_cache": "CREATE MATERIALIZED VIEW my_cache AS SELECT id FROM outbox.history",
+        "view public.my_versions": "CREATE VIEW my_versions AS SELECT xmin::text AS version FROM outbox.history",
+    }
+    old.sql(";".join(attached.values()))
+    with pytest.raises(psycopg.errors.DependentObjectsStillExist) as refusal:
+        old.sql(old.cli("migrate", "--print", program=PROGRAM).stdout)
+    named = refusal.value.diag.message_primary.split("carry over: ")[1]
+    assert [name for name in attached if name not in named] == []
+    assert len(named.split(", ")) == len(attached)
+    assert old.one("SELECT version FROM outbox.schema_version()") == 1
+
+
+@pytest.mark.parametrize("isolation", ["REPEATABLE READ", "SERIALIZABLE"])
+def test_the_script_does_not_upgrade_from_an_old_snapshot(old, isolation):
+    migration = old.connect(autocommit=True)
+    migration.execute(f"BEGIN ISOLATION LEVEL {isolation}; SELECT 1")
+    enqueue(old, "after the snapshot")
+    with pytest.raises(psycopg.errors.InvalidTransactionState, match="READ COMMITTED"):
+        migration.execute(old.cli("migrate", "--print", program=PROGRAM).stdout)
+    migration.execute("ROLLBACK")
+    old.sql(f"ALTER DATABASE {old.name} SET default_transaction_isolation = '{isolation}'")
+    old.upgrade()
+    assert old.states() == {"pending": 1}
+
+
+def test_a_cancel_from_a_snapshot_older_than_the_upgrade_fails_and_does_not_answer_no(old):
+    old.enqueue(message_id="scheduled", deliver_at="2999-01-01")
+    application = old.connect(autocommit=True)
+    application.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    old.upgrade()
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        application.execute("SELECT outbox.cancel('scheduled')")
+    application.execute("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert application.execute("SELECT outbox.cancel('scheduled'), outbox.cancel('none')").fetchone() == (True, False)
 
 
 def test_an_upgraded_schema_equals_a_fresh_one(old, db):

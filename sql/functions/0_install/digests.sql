@@ -9,8 +9,11 @@ SET extra_float_digits = 1 AS $$
           FROM (SELECT * FROM outbox.own_objects() WHERE name = ANY (names) OFFSET 0) o,
                LATERAL (SELECT pg_get_functiondef(o.oid) WHERE o.kind = 'FUNCTION'
                         UNION ALL
-                        SELECT pg_get_viewdef(o.oid) || ARRAY(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
-                                                              WHERE adrelid = o.oid ORDER BY adnum)::text
+                        -- A dump and restore gives names to the columns of subqueries.
+                        SELECT regexp_replace(pg_get_viewdef(o.oid), E' AS [^ ,)\n]+', '', 'g')
+                               || ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = o.oid ORDER BY attnum)::text
+                               || ARRAY(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                                        WHERE adrelid = o.oid ORDER BY adnum)::text
                         WHERE o.kind = 'TABLE'
                         UNION ALL
                         SELECT pg_get_triggerdef(t.oid) || t.tgenabled::text FROM pg_trigger t

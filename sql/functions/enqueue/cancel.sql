@@ -15,6 +15,10 @@ BEGIN
         SELECT 'cancel', cancel.reason, moved.id, cancel.message_id FROM moved
     )
     SELECT array_agg(ROW(moved.*)::outbox.delivery) INTO cancelled FROM moved;
+    IF cancelled IS NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = 'outbox.scheduled'::regclass) THEN
+        RAISE serialization_failure USING MESSAGE = 'outbox: the schema was upgraded after this transaction began',
+            HINT = 'Try the transaction again.';
+    END IF;
     RETURN outbox.write_receipts(cancelled, 'discarded', session_user) > 0;
 END
 $$;

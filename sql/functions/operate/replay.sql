@@ -13,6 +13,7 @@ DECLARE
     new_slot smallint := outbox.slot_now();
     start_at timestamptz := greatest(since, after_at);
     end_at   timestamptz;
+    are_many boolean := message_ids IS NULL AND max_events IS NOT NULL;
 BEGIN
     IF message_ids IS NULL AND since IS NULL THEN
         RAISE invalid_parameter_value USING
@@ -21,10 +22,15 @@ BEGIN
     -- Keeps erase from missing a copy that is being made.
     PERFORM pg_advisory_xact_lock_shared(outbox.lock_id('erase'));
 
+    IF are_many AND ordering_key IS NOT NULL THEN
+        are_many := EXISTS (SELECT FROM outbox.history_v1)
+            OR EXISTS (SELECT FROM outbox.message m WHERE m.ordering_key = replay.ordering_key OFFSET max_events);
+    END IF;
+
     -- A batch reads a stretch of time at once, so that it never sorts the rest of history.
     FOR stretch IN 0..2147483646 LOOP
-        end_at := least(until, CASE WHEN message_ids IS NULL AND max_events IS NOT NULL
-                                    THEN outbox.history_reach(start_at, max_events << least(stretch, 8)) END);
+        end_at := least(until,
+                        CASE WHEN are_many THEN outbox.history_reach(start_at, max_events << least(stretch, 8)) END);
         WITH chosen AS (
             SELECT h.*, outbox.next_id() AS new_id, clock_timestamp() AS copied_at,
                    CASE WHEN new_ids THEN outbox.new_message_id(clock_timestamp()) END AS new_message_id

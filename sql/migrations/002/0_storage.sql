@@ -24,8 +24,7 @@ CREATE TABLE outbox.message (
     headers          json,
     payload          json,
     payload_bytes    bytea,
-    properties       bytea,
-    PRIMARY KEY (id, slot)
+    properties       bytea
 ) PARTITION BY LIST (slot);
 CREATE INDEX ON outbox.message (message_id);
 -- Keys come in no order, so a B-tree would log a whole page for most events. Vacuum fills this one in, in bulk.
@@ -39,15 +38,16 @@ IF (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_c
     ALTER TABLE outbox.message ALTER payload SET COMPRESSION lz4, ALTER payload_bytes SET COMPRESSION lz4;
 END IF;
 
-CREATE TABLE outbox.message_0 PARTITION OF outbox.message FOR VALUES IN (0);
-CREATE TABLE outbox.message_1 PARTITION OF outbox.message FOR VALUES IN (1);
-CREATE TABLE outbox.message_2 PARTITION OF outbox.message FOR VALUES IN (2);
-CREATE TABLE outbox.message_3 PARTITION OF outbox.message FOR VALUES IN (3);
-CREATE TABLE outbox.message_4 PARTITION OF outbox.message FOR VALUES IN (4);
-CREATE TABLE outbox.message_5 PARTITION OF outbox.message FOR VALUES IN (5);
-CREATE TABLE outbox.message_6 PARTITION OF outbox.message FOR VALUES IN (6);
-CREATE TABLE outbox.message_7 PARTITION OF outbox.message FOR VALUES IN (7);
-CREATE TABLE outbox.message_kept PARTITION OF outbox.message FOR VALUES IN (8);
+-- pg_restore --clean fails on a primary key that partitions inherit.
+CREATE TABLE outbox.message_0 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (0);
+CREATE TABLE outbox.message_1 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (1);
+CREATE TABLE outbox.message_2 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (2);
+CREATE TABLE outbox.message_3 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (3);
+CREATE TABLE outbox.message_4 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (4);
+CREATE TABLE outbox.message_5 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (5);
+CREATE TABLE outbox.message_6 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (6);
+CREATE TABLE outbox.message_7 PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (7);
+CREATE TABLE outbox.message_kept PARTITION OF outbox.message (PRIMARY KEY (id)) FOR VALUES IN (8);
 
 -- Truncating an empty tail would lock writers out.
 FOR slot IN 0..7 LOOP

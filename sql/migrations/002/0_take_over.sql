@@ -5,6 +5,23 @@
 PERFORM pg_advisory_xact_lock(hashtextextended('outbox-relay ' || name, 0))
 FROM unnest('{erase, term, lines}'::text[]) name;
 
+-- Version 1 forgot a role's profile when the role was renamed, or the schema dumped alone. Its own rights still tell.
+IF to_regproc('outbox.privileges_of') IS NOT NULL THEN
+    WITH forgotten AS (
+        SELECT r.oid, r.rolname FROM pg_roles r
+        WHERE r.oid IN (SELECT a.grantee FROM pg_namespace, aclexplode(nspacl) a WHERE nspname = 'outbox')
+          AND NOT pg_has_role(r.oid, current_user, 'MEMBER') AND r.rolname NOT IN (SELECT role FROM outbox.grantee)
+          AND NOT EXISTS (SELECT FROM pg_auth_members
+                          WHERE member = r.oid AND has_schema_privilege(roleid, 'outbox', 'USAGE')))
+    INSERT INTO outbox.grantee
+    SELECT rolname, profile FROM forgotten, unnest('{application, consumer, monitor, operator, relay}'::text[]) profile
+    WHERE (SELECT bool_and(CASE WHEN p.kind = 'SCHEMA' THEN has_schema_privilege(oid, p.object, p.privilege)
+                                WHEN p.kind = 'FUNCTION' THEN has_function_privilege(oid, p.object, p.privilege)
+                                WHEN p.columns IS NULL THEN has_table_privilege(oid, p.object, p.privilege)
+                                ELSE has_any_column_privilege(oid, p.object, p.privilege) END)
+           FROM outbox.privileges_of(profile) p);
+END IF;
+
 CREATE FUNCTION outbox.copy_version_1(first bigint, last bigint) RETURNS void
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE

@@ -1,14 +1,18 @@
 -- The application's writers wait from here to the commit, while views take the names of version 1's tables.
 
--- Users' own views would follow the old tables to their new names.
-PERFORM set_config('outbox.users_views', coalesce(jsonb_object_agg(v.oid::regclass, format(
-            'CREATE OR REPLACE %s VIEW %s %s AS %s', CASE v.relkind WHEN 'm' THEN 'MATERIALIZED' END, v.oid::regclass,
-            'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid))), '{}')::text, true)
-FROM pg_class v
-WHERE NOT outbox.is_ours(v.oid) AND v.oid IN (
-    SELECT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
-    WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass
-      AND d.refobjid = ANY ('{outbox.event, outbox.waiting, outbox.review, outbox.history}'::regclass[]));
+-- Users' own views, and functions with an SQL body, would follow the old tables to their new names.
+PERFORM set_config('outbox.users_definitions', coalesce(jsonb_object_agg(name, definition), '{}')::text, true)
+FROM pg_depend d,
+     LATERAL (SELECT v.oid::regclass::text,
+                     format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,
+                            'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid))
+              FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v'
+              WHERE d.classid = r.tableoid AND d.objid = r.oid AND NOT outbox.is_ours(v.oid)
+              UNION ALL
+              SELECT p.oid::regprocedure::text, pg_get_functiondef(p.oid)
+              FROM pg_proc p WHERE d.classid = p.tableoid AND d.objid = p.oid) AS theirs (name, definition)
+WHERE d.refclassid = 'pg_class'::regclass AND d.classid IN ('pg_rewrite'::regclass, 'pg_proc'::regclass)
+  AND d.refobjid = ANY ('{outbox.event, outbox.waiting, outbox.review, outbox.history}'::regclass[]);
 
 PERFORM outbox.catch_up_with_version_1(and_lock => true);
 DROP FUNCTION outbox.catch_up_with_version_1, outbox.copy_version_1;

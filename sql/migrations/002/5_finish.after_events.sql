@@ -1,16 +1,51 @@
 DECLARE
-    users_view record;
+    old_tables constant regclass[] := '{outbox.event_v1, outbox.waiting_v1, outbox.review_v1, outbox.history_v1}';
+    definition text;
+    stranded   text;
     given      record;
 BEGIN
-    FOR users_view IN SELECT * FROM jsonb_each_text(current_setting('outbox.users_views')::jsonb) LOOP
+    FOR definition IN SELECT value FROM jsonb_each_text(current_setting('outbox.users_definitions')::jsonb) LOOP
         BEGIN
-            EXECUTE users_view.value;
-        EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
-            RAISE dependent_objects_still_exist USING
-                MESSAGE = format('outbox: %s reads a table that this upgrade replaces with a view', users_view.key),
-                HINT = 'Drop it, run migrate, and create it again. Nothing has changed.';
+            EXECUTE definition;
+        EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported THEN
+            NULL; -- It is named below.
         END;
     END LOOP;
+
+    -- Whatever else a user has attached to the old tables would be dropped, or silently stop working.
+    SELECT string_agg(DISTINCT regexp_replace(name, '^rule _RETURN on |_v1[[:>:]]', '', 'g'), ', ') INTO stranded
+    FROM pg_class t JOIN pg_type row_type ON row_type.oid = t.reltype,
+         LATERAL (
+             SELECT pg_describe_object(d.classid, d.objid, d.objsubid) FROM pg_depend d
+             WHERE d.refobjid = ANY (ARRAY[t.oid, t.reltype, row_type.typarray]) AND d.deptype <> 'i'
+               AND d.refclassid IN (t.tableoid, row_type.tableoid)
+               AND CASE d.classid::regclass::text
+                   WHEN 'pg_attrdef' THEN false
+                   WHEN 'pg_statistic_ext' THEN false
+                   WHEN 'pg_class' THEN NOT EXISTS (
+                       SELECT FROM pg_index WHERE indexrelid = d.objid AND NOT indisunique)
+                   WHEN 'pg_constraint' THEN NOT EXISTS (
+                       SELECT FROM pg_constraint
+                       WHERE oid = d.objid AND (contype IN ('p', 't', 'n') OR conname = 'waiting_kind_check'))
+                   WHEN 'pg_trigger' THEN NOT EXISTS (
+                       SELECT FROM pg_trigger WHERE oid = d.objid AND (tgisinternal OR tgname = 'commit_event'))
+                   WHEN 'pg_rewrite' THEN NOT EXISTS (
+                       SELECT FROM pg_rewrite WHERE oid = d.objid AND rulename = '_RETURN' AND outbox.is_ours(ev_class))
+                   WHEN 'pg_proc' THEN d.objid NOT IN (SELECT o.oid FROM outbox.own_objects() o)
+                   ELSE true END
+             UNION ALL
+             SELECT pg_describe_object(t.tableoid, t.oid, attnum) FROM pg_attribute
+             WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+               AND attname NOT IN (SELECT attname FROM pg_attribute
+                                   WHERE attrelid = ('outbox.' || left(t.relname, -3))::regclass)
+         ) AS attached (name)
+    WHERE t.oid = ANY (old_tables);
+    IF stranded IS NOT NULL THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('outbox: this upgrade replaces four tables with views, and cannot carry over: %s', stranded),
+            HINT = 'Drop them and run migrate again; see the changelog for what can take their place. '
+                   'Nothing has changed.';
+    END IF;
 
     -- What was granted by hand passes to the views, and to the functions that now do a part of the work.
     FOR given IN
@@ -21,7 +56,7 @@ BEGIN
                           UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = c.oid)
                      AS target (column_name, acl),
                  aclexplode(target.acl) a
-            WHERE c.oid = ANY ('{outbox.event_v1, outbox.waiting_v1, outbox.review_v1, outbox.history_v1}'::regclass[])
+            WHERE c.oid = ANY (old_tables)
               AND a.grantee NOT IN (0, c.relowner) AND a.privilege_type IN ('SELECT', 'INSERT'))
         SELECT format('%s ON outbox.%I', string_agg(privilege_type || coalesce(' (' || column_name || ')', ''), ', '),
                       name) AS privilege, grantee

@@ -106,8 +106,9 @@ finding (name, level, value, detail, advice, command) AS (
     UNION ALL
     (SELECT 'table_size', CASE WHEN size.bytes > mark THEN 'warning' ELSE 'ok' END, size.bytes,
             CASE WHEN name <> 'history' THEN format('%s takes %s; ', name, pg_size_pretty(size.bytes)) ELSE '' END
-                || format('history takes %s, and will take %s at the current rate%s', pg_size_pretty(history.bytes),
-                          pg_size_pretty(history.projected),
+                || format('history takes %s, and will %s at the current rate%s', pg_size_pretty(history.bytes),
+                          CASE WHEN history.projected > history.bytes
+                               THEN 'take ' || pg_size_pretty(history.projected) ELSE 'not grow' END,
                           CASE WHEN history.projected > history.max_bytes
                                THEN ', but history.max_size ends it at ' || pg_size_pretty(history.max_bytes) END),
             advice, NULL

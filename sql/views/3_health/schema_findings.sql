@@ -9,7 +9,8 @@ UNION ALL
 SELECT 'grants', 'critical',
        format('role %L lacks %s of the privileges of its profile, such as %s', role, count(*),
               min(privilege || ' on ' || object)),
-       'Grant the profile again, as the owner of the schema.',
+       'Grant the profile again, as the owner of the schema. If this is another role that has taken the name, '
+           'use outbox.revoke instead.',
        'psql -c ' || outbox.shell_word(format('SELECT outbox.grant(%L, %L)', role, profile))
 FROM outbox.missing_grants GROUP BY role, profile
 
