@@ -141,5 +141,35 @@ def test_erasure_leaves_no_contents_or_reasons_and_frees_the_key(db):
     assert db.sql(erase) == act(db, "restore", id) == []
     assert db.sql("SELECT id FROM inbox.message WHERE num_nonnulls(payload, headers, properties) > 0") == [(3,), (4,)]
     ((failure,),) = db.sql("SELECT jsonb_array_elements(failures) FROM inbox.review WHERE discarded_at IS NOT NULL")
-    assert sorted(failure) == ["at", "cause", "source"]
+    assert sorted(failure) == ["at", "cause", "queue", "source"]
     assert work_off(db.connection) == ["m3", "m4"]
+
+
+@pytest.mark.parametrize("alices_id, bobs_id, bobs_key", [
+    ("'1001'", "'1001'", "'bob'"), ("'1001'", "'1001'", "NULL"), ("NULL", "'inbox-1'", "'bob'")])
+def test_erasure_does_not_lose_another_keys_message_that_has_the_same_id(db, alices_id, bobs_id, bobs_key):
+    receive(db.connection, key="'alice'", message_id=alices_id)
+    receive(db.connection, key=bobs_key, message_id=bobs_id, queue="other")
+    work_off(db.connection)
+    erase = "SELECT outbox.erase(ARRAY(SELECT message_id FROM outbox.event_detail WHERE ordering_key = 'alice'))"
+    with pytest.raises(psycopg.Error, match="different ordering keys share the id"):
+        db.sql(erase)
+    assert len(work_off(db.connection, "other")) == 1
+    assert db.one(erase) == 2
+
+
+def test_erasing_an_event_does_not_lose_a_received_message_that_has_the_same_id(db):
+    db.enqueue(message_id="m1", ordering_key="alice")
+    receive(db.connection, key="'bob'")
+    with pytest.raises(psycopg.Error, match="different ordering keys share the id"):
+        db.sql("SELECT outbox.erase('{m1}')")
+    assert db.states() == {"pending": 1} and work_off(db.connection) == ["m1"]
+
+
+@pytest.mark.parametrize("key", ["'k'", "NULL"])
+def test_erasure_reaches_each_queues_copy_of_a_message(db, key):
+    for queue in "ab":
+        receive(db.connection, key=key, queue=queue)
+    db.enqueue(message_id="m1", ordering_key="k")
+    assert db.one("SELECT outbox.erase('{m1}')") == 3
+    assert db.sql("TABLE inbox.work") == []

@@ -11,7 +11,27 @@ DECLARE
              LATERAL (SELECT * FROM inbox.message
                       WHERE message.id = substring(name FROM '^inbox-([1-9][0-9]{0,17})$')::bigint OFFSET 0) m
         WHERE m.message_id IS NULL);
+    shared   text;
 BEGIN
+    -- A message id is unique only within its queue. Erasing one customer's must not withdraw another's.
+    -- An event's key counts only if both have one, since relay.key_header may not send it.
+    SELECT m.name INTO shared
+    FROM (SELECT inbox.name_of(message.id, message.message_id) AS name, message.id, message.ordering_key
+          FROM inbox.message WHERE message.id = ANY (messages)) m
+    GROUP BY m.name
+    HAVING bool_or((SELECT true FROM inbox.pending p WHERE p.id = m.id))
+       AND (count(DISTINCT quote_nullable(m.ordering_key)) > 1
+            OR min(m.ordering_key) <> ANY (ARRAY(SELECT e.ordering_key FROM outbox.message e
+                                                 WHERE e.message_id = m.name)))
+    LIMIT 1;
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('inbox: messages with different ordering keys share the id %L, and not all are completed',
+                             shared),
+            HINT = 'Nothing was erased, since the wrong one could be lost. See them in inbox.work, and erase again '
+                   'once they are completed or discarded.';
+    END IF;
+
     -- A restore that is under way would bring a message back after it was withdrawn.
     PERFORM FROM inbox.review r WHERE r.message = ANY (messages) FOR UPDATE;
     PERFORM inbox.withdraw(messages);

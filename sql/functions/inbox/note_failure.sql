@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION inbox.note_failure(p inbox.pending, cause text, reaso
 LANGUAGE plpgsql AS $$
 DECLARE
     so_far jsonb := coalesce(p.failures, '[]') || jsonb_build_object(
-        'at', clock_timestamp(), 'cause', cause, 'reason', reason, 'source', 'inbox');
+        'at', clock_timestamp(), 'cause', cause, 'reason', reason, 'source', 'inbox', 'queue', p.queue);
 BEGIN
     UPDATE inbox.pending t
     SET failures = so_far, crashes = t.crashes + (cause = 'crashed' AND t.alone)::integer,
