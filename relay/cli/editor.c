@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/payload.h"
 
 enum { PART_EXCHANGE, PART_ROUTING_KEY, PART_HEADERS, PART_PAYLOAD, PART_COUNT };
 
@@ -17,6 +18,24 @@ static const char *const LABELS[PART_COUNT] = {"\nexchange:", "\nrouting_key:", 
 static bool is_binary(const json_t *event)
 {
     return json_is_string(json_object_get(event, "payload_base64"));
+}
+
+static bool is_json(const char *text)
+{
+    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    const bool parsed = value != NULL;
+    json_decref(value);
+    return parsed;
+}
+
+/* Other text stays in base64, since a draft does not keep its line endings or the white space around it. */
+static char *json_bytes_of(const json_t *event)
+{
+    char *text = payload_bytes_as_text(event);
+    if (text && is_json(text))
+        return text;
+    free(text);
+    return NULL;
 }
 
 static bool write_draft(struct draft *draft, const json_t *event, struct error *err)
@@ -33,14 +52,15 @@ static bool write_draft(struct draft *draft, const json_t *event, struct error *
 
     FILE *file = must(fdopen(fd, "w"));
     (void)fprintf(file, "# Event %lld. The payload is %s, and the other values are JSON.", number_of(event, "id"),
-                  is_binary(event) ? "base64" : "JSON");
+                  is_binary(event) && !draft->json_bytes ? "base64" : "JSON");
+    const char *stored = text_of(event, is_binary(event) ? "payload_base64" : "payload");
     (void)fputs(LABELS[PART_EXCHANGE], file);
     (void)fputc(' ', file);
     json_dumpf(json_object_get(event, "exchange"), file, JSON_ENCODE_ANY);
     (void)fprintf(file, "%s ", LABELS[PART_ROUTING_KEY]);
     json_dumpf(json_object_get(event, "routing_key"), file, JSON_ENCODE_ANY);
     (void)fprintf(file, "%s %s%s\n%s\n", LABELS[PART_HEADERS], text_of(event, "headers_text"), LABELS[PART_PAYLOAD],
-                  text_of(event, is_binary(event) ? "payload_base64" : "payload"));
+                  draft->json_bytes ? draft->json_bytes : stored);
     return fclose(file) == 0 || error_set(err, ERROR_OTHER, "%s: %m", path);
 }
 
@@ -89,8 +109,20 @@ static bool take_name(struct draft *draft, int part, const char *text, const cha
            error_set(err, ERROR_INPUT, "%s must be followed by a string in double quotes", LABELS[part] + 1);
 }
 
+/* Bytes stay bytes, so that the default content type does not change. */
+static bool take_payload(struct draft *draft, const json_t *event, const char *text, struct error *err)
+{
+    if (text && draft->json_bytes) {
+        draft->edit.payload_bytes = (struct span){.bytes = text, .length = strlen(text)};
+        return is_json(text) || error_set(err, ERROR_INPUT, "the payload is no longer valid JSON");
+    }
+    *(is_binary(event) ? &draft->edit.payload_base64 : &draft->edit.payload) = text;
+    return true;
+}
+
 bool draft_edit(struct draft *draft, const json_t *event, struct error *err)
 {
+    draft->json_bytes = json_bytes_of(event);
     if (!write_draft(draft, event, err) || !(draft->before = read_draft(draft, err)) || !run_editor(draft->path, err))
         return false;
     draft->changed = true;
@@ -109,8 +141,8 @@ bool draft_edit(struct draft *draft, const json_t *event, struct error *err)
     if (!draft->changed)
         return error_set(err, ERROR_INTERRUPTED, "nothing was changed");
     draft->edit.headers = changes[PART_HEADERS];
-    *(is_binary(event) ? &draft->edit.payload_base64 : &draft->edit.payload) = changes[PART_PAYLOAD];
-    return take_name(draft, PART_EXCHANGE, changes[PART_EXCHANGE], &draft->edit.exchange, err) &&
+    return take_payload(draft, event, changes[PART_PAYLOAD], err) &&
+           take_name(draft, PART_EXCHANGE, changes[PART_EXCHANGE], &draft->edit.exchange, err) &&
            take_name(draft, PART_ROUTING_KEY, changes[PART_ROUTING_KEY], &draft->edit.routing_key, err);
 }
 
@@ -121,6 +153,7 @@ void draft_close(struct draft *draft, bool applied, struct error *err)
     else if (draft->path)
         unlink(draft->path);
     free(draft->path);
+    free(draft->json_bytes);
     free(draft->before);
     free(draft->after);
     json_decref(draft->names[PART_EXCHANGE]);

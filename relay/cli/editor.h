@@ -11,6 +11,7 @@ enum { EDIT_MAX_FILE_BYTES = 40 << 20 };
 struct draft {
     struct edit edit; /* only what the operator changed */
     char *path;
+    char *json_bytes; /* a payload that is stored as bytes, if those are JSON */
     char *before;
     char *after;
     json_t *names[2];

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "cli/payload.h"
 #include "cli/selector.h"
 #include "ops/review.h"
 
@@ -41,8 +42,9 @@ static void print_payload(const json_t *event)
         heading("Payload erased");
         return;
     }
-    heading(is_text ? "Payload" : "Payload, in base64");
-    const char *payload = text_of(event, is_text ? "payload" : "payload_base64");
+    char *decoded = payload_bytes_as_text(event);
+    heading(is_text || decoded ? "Payload" : "Payload, in base64");
+    const char *payload = decoded ? decoded : text_of(event, is_text ? "payload" : "payload_base64");
     const char *end = payload + strnlen(payload, PAYLOAD_SHOWN);
     /* Indented, so that no line of it can pass for one of ours. */
     for (const char *line = payload; line < end;) {
@@ -53,6 +55,7 @@ static void print_payload(const json_t *event)
     }
     if (*end)
         output_line("... and %zu bytes more; --json shows them.", strlen(end));
+    free(decoded);
 }
 
 static void print_section(const char *title, const json_t *rows, const struct column *columns)
@@ -80,6 +83,10 @@ static void print_event(const json_t *event)
 {
     output_styled(STYLE_BOLD, "Event %lld: %s", number_of(event, "id"), text_of(event, "state"));
     output_newline();
+    const json_t *failures = json_object_get(event, "failures");
+    const char *queue = text_of(json_array_get(failures, json_array_size(failures) - 1), "queue");
+    if (*queue)
+        output_line("%-17s %s", "Inbox queue", queue);
     for (const struct column *field = FIELDS; field->title; field++) {
         char *value = output_cell(event, field->key, field->cell);
         if (!json_is_null(json_object_get(event, field->key)))
@@ -87,7 +94,7 @@ static void print_event(const json_t *event)
         free(value);
     }
     print_payload(event);
-    print_section("Failed attempts", json_object_get(event, "failures"),
+    print_section("Failed attempts", failures,
                   (const struct column[]){
                       {"TIME", "at", CELL_TIME}, {"RELAY", "relay"}, {"CAUSE", "cause"}, {"REASON", "reason"}, {0}});
     print_section("Before edits (--json has their payloads)", json_object_get(event, "originals"),
@@ -117,7 +124,10 @@ static bool show(struct invocation *call, struct error *err)
         return false;
     if (strcmp(text, "[]") == 0) {
         free(text);
-        return error_set(err, ERROR_INPUT, "there is no such event; a published one is found by its message id");
+        return error_set(
+            err, ERROR_INPUT,
+            "there is no such event; a published one is found by its message id, and a message of the inbox "
+            "that is not in review is in inbox.message");
     }
 
     json_t *events;

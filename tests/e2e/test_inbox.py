@@ -275,3 +275,25 @@ def test_the_relay_removes_completed_payloads_and_still_drops_their_duplicates(s
     wait_until(lambda: stack.one("SELECT payload IS NULL FROM inbox.message WHERE message_id = 'a'"))
     publish(stack, first, third)
     assert [(row["message_id"], row["payload"]) for row in stored(stack, 3)] == [("a", None), ("b", b"x"), ("c", b"x")]
+
+
+def test_an_operator_sees_the_queue_and_reads_and_edits_json_as_text(stack, tmp_path):
+    bodies = ['{"é": 1, "n": 123456789012345678901}'.encode(), b"plain\n", b"\0\1", b""]
+    publish(stack, *((body, pika.BasicProperties(message_id=f"m{n}")) for n, body in enumerate(bodies)))
+    stack.relay(**INBOX)
+    stored(stack, 4)
+    assert "inbox.message" in stack.cli("review", "show", "m0", expect=65).stderr
+    for message in take(stack):
+        fail(stack, message, fatal=True)
+    for n, shown in enumerate([f"Payload\n  {bodies[0].decode()}\n", "Payload\n  plain\n", "base64\n  AAE=\n", ""]):
+        output = stack.cli("review", "show", f"m{n}").stdout
+        assert shown in output and "Inbox queue       q\n" in output
+
+    def edit(name, script, **options):
+        return stack.cli("review", "edit", name, env={"EDITOR": f"sed -i '{script}'", "TMPDIR": str(tmp_path)},
+                         **options)
+
+    assert "no longer valid JSON" in edit("m0", "s/: 1,/: ,/", expect=65).stderr
+    edit("m0", "s/: 1,/: 2,/")
+    edit("m1", "s/cGxhaW4K/b3RoZXIK/")
+    assert [row["payload"] for row in stored(stack, 4)[:2]] == [bodies[0].replace(b": 1,", b": 2,"), b"other\n"]
