@@ -43,8 +43,11 @@ static char *write_script(const struct invocation *call, struct error *err)
 
     json_t *mapping = option[OPTION_PRESET] ? adopt_preset(option[OPTION_PRESET], err) : json_object();
     bool ok = mapping && (!option[OPTION_TO] || map_exchange(mapping, option[OPTION_TO], err));
-    for (int i = 1; ok && i < call->arguments.word_count; i++)
-        ok = map_field(mapping, words[i], err);
+    for (int i = 1; ok && i < call->arguments.word_count; i++) {
+        ok = option[OPTION_TO] && strncmp(words[i], "exchange=", strlen("exchange=")) == 0
+                 ? error_set(err, ERROR_USAGE, "give only one of --to and exchange=COLUMN")
+                 : map_field(mapping, words[i], err);
+    }
     if (ok && !json_object_get(mapping, "exchange"))
         ok = error_set(err, ERROR_USAGE, "say where the events go, with --to EXCHANGE or exchange=COLUMN");
 
@@ -55,17 +58,26 @@ static char *write_script(const struct invocation *call, struct error *err)
     return script;
 }
 
-static bool carry_out(const struct invocation *call, const char *script, struct error *err)
+static bool carry_out(const struct invocation *call, const char *script, int64_t *taken_over, struct error *err)
 {
     struct patience patience;
     if (!patience_begin(&patience, call, err))
         return false;
     db_cancel_when_killed(call->db);
-    while (!adopt_run(call->db, script, err)) {
+    while (!adopt_run(call->db, script, taken_over, err)) {
         if (!patience_holds(&patience, "the table", err))
             return false;
     }
     return true;
+}
+
+static void report_adoption(const char *table, int64_t taken_over)
+{
+    output_line("Each row inserted into %s is published.", table);
+    if (taken_over < 0)
+        output_line("It was adopted before, so its mapping and --then were replaced, and no rows were taken over.");
+    else
+        output_line("Took over %lld event%s from the rows that were there.", (long long)taken_over, plural(taken_over));
 }
 
 static bool adopt(struct invocation *call, struct error *err)
@@ -82,14 +94,17 @@ static bool adopt(struct invocation *call, struct error *err)
         return false;
 
     char *script = write_script(call, err);
-    const bool ok = script && (print || carry_out(call, script, err));
+    int64_t taken_over = -1;
+    const bool ok = script && (print || carry_out(call, script, &taken_over, err));
     if (ok && call->json)
-        output_json(json_pack("{sssb}", "sql", script, "done", !print));
+        output_json(json_pack("{sssbso}", "sql", script, "done", !print, "taken_over",
+                              taken_over < 0 ? json_null() : json_integer(taken_over)));
     else if (ok && print)
         (void)fputs(script, stdout);
+    else if (ok && undo)
+        output_line("Rows inserted into %s are no longer published.", arguments->words[0]);
     else if (ok)
-        output_line(undo ? "Rows inserted into %s are no longer published." : "Each row inserted into %s is published.",
-                    arguments->words[0]);
+        report_adoption(arguments->words[0], taken_over);
     free(script);
     return ok;
 }

@@ -57,9 +57,11 @@ char *adopt_undo_script(struct db *db, const char *table, struct error *err)
                : NULL;
 }
 
-bool adopt_run(struct db *db, const char *script, struct error *err)
+bool adopt_run(struct db *db, const char *script, int64_t *taken_over, struct error *err)
 {
     struct params params = {0};
     params_text(&params, script);
-    return rows_free(db_call(db, "SELECT outbox.run_script($1)", &params, err));
+    return db_call_int(
+        db, "SELECT nullif(current_setting('outbox.taken_over', true), '')::bigint FROM outbox.run_script($1)", &params,
+        taken_over, err);
 }

@@ -20,5 +20,6 @@ json_t *adopt_preset(const char *name, struct error *err);
 char *adopt_script(struct db *db, const struct adoption *adoption, struct error *err);
 char *adopt_undo_script(struct db *db, const char *table, struct error *err);
 
-/* Fails with ERROR_BUSY, and changes nothing, rather than keep writers queued behind its wait for a lock. */
-bool adopt_run(struct db *db, const char *script, struct error *err);
+/* Fails with ERROR_BUSY, and changes nothing, rather than keep writers queued behind its wait for a lock.
+ * `taken_over` is how many events were made of existing rows, or negative unless the table was newly adopted. */
+bool adopt_run(struct db *db, const char *script, int64_t *taken_over, struct error *err);

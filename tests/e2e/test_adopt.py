@@ -200,6 +200,7 @@ def test_the_printed_sql_has_nothing_that_migration_tools_rewrite(db):
     (["polled", "--to", "x", "payload=body"], EXIT_BAD_INPUT, "lacks routing_key"),
     (["polled", *MAPPING, "colour=key"], EXIT_BAD_INPUT, "no field 'colour'"),
     (["polled", *MAPPING, "type=kind"], EXIT_BAD_INPUT, 'type: column "kind" does not exist'),
+    (["polled", *MAPPING, "exchange=topic"], EXIT_USAGE, "only one of --to and exchange"),
     (["polled", *MAPPING, "type"], EXIT_USAGE, "FIELD=COLUMN"),
     (["polled", *MAPPING], EXIT_BAD_INPUT, "--unsent"),
     (["polled", *MAPPING, "--unsent", "false", "priority=key"], EXIT_BAD_INPUT, "a number from 0 to 255"),
@@ -279,3 +280,15 @@ def test_the_tables_owner_needs_only_the_application_profile(db):
     assert json.loads(db.cli("adopt", "polled", *MAPPING, "--json", env=env).stdout)["done"]
     owner.execute("INSERT INTO polled DEFAULT VALUES")
     assert enqueued(db) == ["1"]
+
+
+def test_adopt_says_how_much_it_took_over_and_that_adopting_again_takes_nothing(db):
+    db.sql(POLLED)
+    db.sql("INSERT INTO polled (sent_at) VALUES (now()), (NULL), (NULL)")
+    adopt = ["adopt", "polled", *MAPPING, "--unsent"]
+    assert "Took over 2 events" in db.cli(*adopt, "sent_at IS NULL", "--then", "spare = 1").stdout
+    assert "no rows were taken over" in db.cli(*adopt, "true").stdout
+    assert db.cli_json(*adopt, "true")["taken_over"] is None
+    db.cli("adopt", "polled", "--undo")
+    assert db.cli_json(*adopt, "false")["taken_over"] == 0
+    assert enqueued(db) == ["2", "3"]

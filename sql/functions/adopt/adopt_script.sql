@@ -52,6 +52,7 @@ BEGIN
     END IF;$sql$, source) END,
         format(E'\n    PERFORM %s (SELECT * FROM %s WHERE %s ORDER BY %s) %s;',
                query.head, source, is_taken, order_by, query.tail),
+        E'\n    GET DIAGNOSTICS outbox_taken = ROW_COUNT;',
         E'\n    ' || finish_rows || is_taken || ';');
     IF row_security_active(source) THEN
         take_over := format($sql$
@@ -66,6 +67,7 @@ DO $adopt$
 DECLARE
     outbox_is_new      boolean;
     outbox_is_always   boolean;
+    outbox_taken       bigint;
     outbox_search_path text := current_setting('search_path');
     outbox_timeout     text := current_setting('lock_timeout');
     outbox_security    text := current_setting('row_security');
@@ -99,6 +101,7 @@ BEGIN
     END IF;
 %10$s
 
+    PERFORM set_config('outbox.taken_over', CASE WHEN outbox_is_new THEN outbox_taken::text ELSE '' END, true);
     PERFORM set_config('search_path', outbox_search_path, true), set_config('row_security', outbox_security, true),
             set_config('lock_timeout', outbox_timeout, true);
 END
