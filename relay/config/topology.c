@@ -232,6 +232,17 @@ json_t *topology_dead_letter_queues(const struct topology *topology)
     return dead;
 }
 
+bool topology_declares_dead_letter_queue(const struct topology *topology, const char *name)
+{
+    bool found = false;
+    EACH (queue_spec, queue, topology->queues) {
+        json_t *own = dead_letter_name(queue);
+        found |= queue->type != QUEUE_EXISTING && strcmp(json_string_value(own), name) == 0;
+        json_decref(own);
+    }
+    return found;
+}
+
 static bool has_part(const struct queue_spec *queue, const char *name)
 {
     bool found = false;

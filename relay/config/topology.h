@@ -66,6 +66,9 @@ json_t *topology_declarations(const struct topology *topology, int broker_major,
 /* An object with a member for each dead-letter queue: an array of the queues whose dead letters go there. */
 json_t *topology_dead_letter_queues(const struct topology *topology);
 
+/* Whether the relay declares this dead-letter queue, which it does not if only existing queues name it. */
+bool topology_declares_dead_letter_queue(const struct topology *topology, const char *name);
+
 /* The exchange that leads a dead letter back to this queue and no other, which the caller frees. It is NULL for a
  * queue that only the default exchange leads to. */
 char *topology_redrive_exchange(const struct topology *topology, const char *name);

@@ -67,8 +67,12 @@ static json_t *queues_to_watch(const struct settings *settings)
         if (i >= json_array_size(settings->inbox_queues))
             mark(watched, json_string_value(json_array_get(consumed, i)), "dead_letters");
     }
-    for (void *at = json_object_iter(dead); at; at = json_object_iter_next(dead, at))
-        mark(watched, json_object_iter_key(at), "dead_letters");
+    for (void *at = json_object_iter(dead); at; at = json_object_iter_next(dead, at)) {
+        const char *name = json_object_iter_key(at);
+        mark(watched, name, "dead_letters");
+        if (topology_declares_dead_letter_queue(&settings->topology, name))
+            mark(watched, name, "declared");
+    }
     json_decref(consumed);
     json_decref(dead);
     return watched;

@@ -250,3 +250,19 @@ def test_a_refusal_is_called_a_refusal(stack, tmp_path):
     assert "permissions" in stack.wait_for_finding("consuming", "'q' cannot be consumed: ACCESS_REFUSED")["advice"]
     findings = stack.cli("doctor", "-c", tmp_path / "conf", env=env, expect=2).stdout
     assert "topology: ACCESS_REFUSED" in findings and "new name" not in findings
+
+
+@pytest.mark.parametrize("missing, settings, advice, command", [
+    ("billing", {"inbox_queues": "billing"}, 'name each in its place: "billing.0", "billing.1".', None),
+    ("biling", {"inbox_queues": "biling"}, "correct its name", None),
+    ("biling.dead", {"dead_letters_queues": "biling.dead"}, "correct its name", None),
+    ("billing.1", {}, "Declare it", "outbox-relay topology apply"),
+    ("billing.dead", {}, "Declare it", "outbox-relay topology apply"),
+])
+def test_topology_apply_is_advised_only_for_a_queue_that_it_creates(stack, missing, settings, advice, command):
+    stack.relay(topology("shards = 2;"), **settings)
+    wait_until(lambda: stack.sql("SELECT true FROM outbox.queues WHERE depth = 0"))
+    with stack.broker.channel() as channel:
+        channel.queue_delete(missing)
+    found = stack.wait_for_finding("queues", f"'{missing}' does not exist")
+    assert advice in found["advice"] and found["command"] == command

@@ -16,14 +16,23 @@ WITH queue AS MATERIALIZED (
 -- Of each check's findings, the first is shown.
 finding (rank, name, level, value, detail, advice, command) AS (
     SELECT 1, 'queues', 'critical', count(*)::numeric,
-           string_agg(format('queue %L does not exist', name), '; ' ORDER BY name), 'Declare it.',
-           'outbox-relay topology apply'
-    FROM queue WHERE NOT present HAVING count(*) > 0
+           string_agg(format('queue %L does not exist', name), '; ' ORDER BY name),
+           CASE WHEN bool_or(declared) THEN 'Declare it.'
+                ELSE coalesce('It is made of shards. In the settings, name each in its place: ' || min(shards) || '.',
+                              'The topology does not declare it. Create it, or correct its name in the settings.') END,
+           CASE WHEN bool_or(declared) THEN 'outbox-relay topology apply' END
+    FROM queue missing,
+         LATERAL (SELECT string_agg(to_json(part.name)::text, ', ' ORDER BY n) AS shards
+                  FROM generate_series(0, 63) n JOIN queue part ON part.name = missing.name || '.' || n
+                  WHERE part.declared) parts
+    WHERE NOT present HAVING count(*) > 0
 
     UNION ALL
     SELECT 2, 'queues', 'warning', coalesce(max(depth), 0),
            string_agg(CASE WHEN depth IS NULL THEN format('queue %L does not answer', name)
-                           ELSE format('queue %L has %s messages and %s consumers', name, depth, consumers) END
+                           ELSE format('queue %L has %s message%s and %s consumer%s', name, depth,
+                                       CASE WHEN depth <> 1 THEN 's' END, consumers,
+                                       CASE WHEN consumers <> 1 THEN 's' END) END
                       || CASE WHEN held THEN ', and its events are held back' ELSE '' END, '; ' ORDER BY name),
            'Start its consumers, or more of them.', NULL
     FROM queue WHERE held OR depth >= warn_depth HAVING count(*) > 0
@@ -72,9 +81,11 @@ finding (rank, name, level, value, detail, advice, command) AS (
 
     UNION ALL
     SELECT 2, 'dead_letters', 'warning', sum(depth),
-           string_agg(format('dead-letter queue %L has %s messages, and nothing drains it', name, depth), '; '
-                      ORDER BY name),
-           'Add it to dead_letters.queues of the one database that may keep these messages.', NULL
+           string_agg(format('dead-letter queue %L has %s message%s, and nothing drains it', name, depth,
+                             CASE WHEN depth <> 1 THEN 's' END), '; ' ORDER BY name),
+           format('To have them retried and then put in review, add it to dead_letters.queues of the one database '
+                  'that may keep their payloads, as in dead_letters = { queues = [%s]; }; and reload the relay.',
+                  string_agg(to_json(name)::text, ', ' ORDER BY name)), NULL
     FROM queue WHERE NOT consumed AND dead_letters AND depth > 0 AND consumers = 0 HAVING count(*) > 0
 
     UNION ALL
@@ -85,7 +96,8 @@ finding (rank, name, level, value, detail, advice, command) AS (
            'messages, and can lose them. Remove overflow from the policy.',
            'rabbitmqctl list_policies'
                || coalesce((SELECT ' --vhost ' || outbox.shell_word(vhost) FROM outbox.lease), '')
-    FROM queue WHERE declared AND overflowed_at > now() - interval '1 hour' HAVING count(*) > 0
+    FROM queue WHERE declared AND NOT dead_letters AND overflowed_at > now() - interval '1 hour'
+    HAVING count(*) > 0
 )
 SELECT DISTINCT ON (name) name, level, value, detail, advice, command FROM finding ORDER BY name, rank;
 
