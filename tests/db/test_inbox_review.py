@@ -166,6 +166,15 @@ def test_erasing_an_event_does_not_lose_a_received_message_that_has_the_same_id(
     assert db.states() == {"pending": 1} and work_off(db.connection) == ["m1"]
 
 
+def test_erasing_a_completed_message_does_not_discard_an_event_that_has_the_same_id(db):
+    db.enqueue(message_id="m1", ordering_key="alice")
+    receive(db.connection, key="'bob'")
+    work_off(db.connection)
+    with pytest.raises(psycopg.Error, match="different ordering keys share the id"):
+        db.sql("SELECT outbox.erase('{m1}')")
+    assert db.states() == {"pending": 1}
+
+
 @pytest.mark.parametrize("key", ["'k'", "NULL"])
 def test_erasure_reaches_each_queues_copy_of_a_message(db, key):
     for queue in "ab":

@@ -144,8 +144,9 @@ def test_max_size_removes_nothing_while_history_fits(stack):
 @pytest.mark.parametrize("keep, level", [("1m", "ok"), ("36500d", "warning")])
 def test_health_projects_the_size_of_history_and_warns_long_before_it_is_reached(stack, keep, level):
     stack.relay(history_keep=keep, idempotency_keep="1s")
-    for _ in range(2):
-        publish_a_mebibyte(stack)
+    publish_a_mebibyte(stack)
+    wait_until(lambda: stack.sql("TABLE outbox.slot"), "the relay to start measuring")
+    publish_a_mebibyte(stack)
     (check,) = wait_until(lambda: stack.rows("""SELECT * FROM outbox.health WHERE "check" = 'table_size'
                                                 AND detail LIKE '%%at the current rate%%' AND level = %s""", [level]))
     assert level == "ok" or "history.keep" in check["advice"]

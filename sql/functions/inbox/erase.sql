@@ -1,5 +1,7 @@
 -- The inbox's part of outbox.erase. Returns the messages that it erased, with their ids in review if they have any.
-CREATE OR REPLACE FUNCTION inbox.erase(message_ids text[]) RETURNS TABLE (id bigint, message_id text)
+-- discarded names the undelivered events that the same call is discarding.
+CREATE OR REPLACE FUNCTION inbox.erase(message_ids text[], discarded text[] DEFAULT '{}')
+RETURNS TABLE (id bigint, message_id text)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
@@ -19,7 +21,7 @@ BEGIN
     FROM (SELECT inbox.name_of(message.id, message.message_id) AS name, message.id, message.ordering_key
           FROM inbox.message WHERE message.id = ANY (messages)) m
     GROUP BY m.name
-    HAVING bool_or((SELECT true FROM inbox.pending p WHERE p.id = m.id))
+    HAVING (bool_or((SELECT true FROM inbox.pending p WHERE p.id = m.id)) OR m.name = ANY (discarded))
        AND (count(DISTINCT quote_nullable(m.ordering_key)) > 1
             OR min(m.ordering_key) <> ANY (ARRAY(SELECT e.ordering_key FROM outbox.message e
                                                  WHERE e.message_id = m.name)))
@@ -28,8 +30,8 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('inbox: messages with different ordering keys share the id %L, and not all are completed',
                              shared),
-            HINT = 'Nothing was erased, since the wrong one could be lost. See them in inbox.work, and erase again '
-                   'once they are completed or discarded.';
+            HINT = 'Nothing was erased, since the wrong one could be lost. See them in outbox.event_detail, and erase '
+                   'again once they are published, completed or discarded.';
     END IF;
 
     -- A restore that is under way would bring a message back after it was withdrawn.

@@ -7,6 +7,7 @@ DECLARE
     ids         bigint[];
     stamps      timestamptz[];
     undelivered outbox.delivery[];
+    unsent      text[];
     any_read    boolean;
     erased      bigint;
 BEGIN
@@ -37,6 +38,7 @@ BEGIN
     )
     SELECT ARRAY(TABLE due UNION ALL TABLE scheduled UNION ALL TABLE aside), EXISTS (TABLE due)
     INTO undelivered, any_read;
+    unsent := ARRAY(SELECT message_id FROM outbox.message WHERE id = ANY (ARRAY(SELECT id FROM unnest(undelivered))));
     PERFORM outbox.discard(undelivered, actor);
     IF any_read THEN
         PERFORM outbox.recall();
@@ -53,7 +55,7 @@ BEGIN
     )
     INSERT INTO outbox.audit (action, actor, reason, event_id, message_id)
     SELECT 'erase', actor, reason, id, message_id
-    FROM (TABLE scrubbed UNION ALL TABLE scrubbed_v1 UNION ALL SELECT * FROM inbox.erase(message_ids)) gone;
+    FROM (TABLE scrubbed UNION ALL TABLE scrubbed_v1 UNION ALL SELECT * FROM inbox.erase(message_ids, unsent)) gone;
     GET DIAGNOSTICS erased = ROW_COUNT;
 
     DELETE FROM outbox.original WHERE message_id = ANY (message_ids);
