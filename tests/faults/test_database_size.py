@@ -98,7 +98,7 @@ def test_pruning_a_large_history_removes_nothing_undelivered_and_blocks_no_write
         blocked.update(stack.sql("SELECT query, wait_event FROM pg_stat_activity WHERE datname = current_database() "
                                  "AND wait_event_type = 'Lock' AND wait_event IN ('relation', 'advisory', 'tuple', "
                                  "'transactionid') AND application_name NOT LIKE 'outbox-relay%'"))
-        return stack.one("SELECT min(settled_at) > now() - interval '7 days' FROM outbox.history")
+        return stack.one("SELECT min(settled_at) IS NULL FROM outbox.history_v1")
 
     blocked = set()
     with Traffic(stack) as traffic:
