@@ -42,7 +42,7 @@ spec:
               app.kubernetes.io/name: outbox-relay
       containers:
         - name: relay
-          image: outbox-relay:0.1.0
+          image: outbox-relay:0.2.0
           args: [run]
           envFrom:
             - secretRef:

@@ -115,13 +115,14 @@ static void stamp(struct envelopes *envelopes, const struct event *event, amqp_t
     const size_t count =
         topology_shard_counts(&settings->topology, event->text[EVENT_EXCHANGE], shard_counts, COUNT_OF(shard_counts));
 
-    const amqp_table_t own = *headers;
-    *headers = table_with_room(&envelopes->pool, own.num_entries + (int)count + 2 + CLOUDEVENTS_ATTRIBUTES);
-    for (int i = 0; i < own.num_entries; i++) {
+    const int room = headers->num_entries + (int)count + 2 + CLOUDEVENTS_ATTRIBUTES;
+    amqp_table_t roomy = table_with_room(&envelopes->pool, room);
+    for (int i = 0; i < headers->num_entries; i++) {
         /* A consumer that passes on the headers of one message must not pass on its end. */
-        if (!entry_is_named(&own.entries[i], EXPIRES_HEADER))
-            headers->entries[headers->num_entries++] = own.entries[i];
+        if (!entry_is_named(&headers->entries[i], EXPIRES_HEADER))
+            roomy.entries[roomy.num_entries++] = headers->entries[i];
     }
+    *headers = roomy;
     if (key && *settings->key_header)
         table_put(headers, settings->key_header, table_text(key));
     if (*settings->cloudevents_source)

@@ -185,7 +185,7 @@ def test_a_failure_that_comes_after_the_question_was_closed_is_shown(stack, page
     stack.wait_for_state(stack.enqueue("late"), "review")
     page.open()
     page.click("groups", "Discard")
-    stack.connect().execute("SELECT FROM outbox.review FOR UPDATE")
+    stack.connect().execute("SELECT FROM outbox.aside FOR UPDATE")
     page.confirm("Discard", "1 event")
     waiting = wait_until(lambda: stack.one("""SELECT pid FROM pg_stat_activity WHERE datname = current_database()
                                               AND wait_event_type = 'Lock' AND application_name LIKE '%console'"""))
