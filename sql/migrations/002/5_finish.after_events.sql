@@ -19,19 +19,19 @@ BEGIN
              SELECT pg_describe_object(d.classid, d.objid, d.objsubid) FROM pg_depend d
              WHERE d.refobjid = ANY (ARRAY[t.oid, t.reltype, row_type.typarray]) AND d.deptype <> 'i'
                AND d.refclassid IN (t.tableoid, row_type.tableoid)
-               AND CASE d.classid::regclass::text
-                   WHEN 'pg_attrdef' THEN false
-                   WHEN 'pg_statistic_ext' THEN false
-                   WHEN 'pg_class' THEN NOT EXISTS (
+               AND CASE d.classid
+                   WHEN 'pg_attrdef'::regclass THEN false
+                   WHEN 'pg_statistic_ext'::regclass THEN false
+                   WHEN 'pg_class'::regclass THEN NOT EXISTS (
                        SELECT FROM pg_index WHERE indexrelid = d.objid AND NOT indisunique)
-                   WHEN 'pg_constraint' THEN NOT EXISTS (
+                   WHEN 'pg_constraint'::regclass THEN NOT EXISTS (
                        SELECT FROM pg_constraint
                        WHERE oid = d.objid AND (contype IN ('p', 't', 'n') OR conname = 'waiting_kind_check'))
-                   WHEN 'pg_trigger' THEN NOT EXISTS (
+                   WHEN 'pg_trigger'::regclass THEN NOT EXISTS (
                        SELECT FROM pg_trigger WHERE oid = d.objid AND (tgisinternal OR tgname = 'commit_event'))
-                   WHEN 'pg_rewrite' THEN NOT EXISTS (
+                   WHEN 'pg_rewrite'::regclass THEN NOT EXISTS (
                        SELECT FROM pg_rewrite WHERE oid = d.objid AND rulename = '_RETURN' AND outbox.is_ours(ev_class))
-                   WHEN 'pg_proc' THEN d.objid NOT IN (SELECT o.oid FROM outbox.own_objects() o)
+                   WHEN 'pg_proc'::regclass THEN d.objid NOT IN (SELECT o.oid FROM outbox.own_objects() o)
                    ELSE true END
              UNION ALL
              SELECT pg_describe_object(t.tableoid, t.oid, attnum) FROM pg_attribute
