@@ -26,11 +26,11 @@ $names$;
 BEGIN
     SELECT pg_catalog.jsonb_object_agg(name, pg_catalog.current_setting(name)) INTO callers_settings
     FROM pg_catalog.unnest(ARRAY['search_path', 'check_function_bodies', 'lock_timeout', 'role', 'jit',
-                                 'client_min_messages']) name;
+                                 'client_min_messages', 'quote_all_identifiers']) name;
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     -- Functions refer to each other in no particular order.
     PERFORM set_config('check_function_bodies', 'off', true), set_config('jit', 'off', true),
-            set_config('client_min_messages', 'warning', true);
+            set_config('client_min_messages', 'warning', true), set_config('quote_all_identifiers', 'off', true);
 
     IF this ->> 'checksum' <> (SELECT md5(string_agg(translate(p ->> 'sql', E' \t\r\n', ''), '' ORDER BY n))
                                FROM jsonb_array_elements(parts) WITH ORDINALITY AS listed (p, n)) THEN
